@@ -1,0 +1,14 @@
+include(CMakePackageConfigHelpers)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/onnxedit)
+install(TARGETS onnxedit EXPORT onnxedit)
+install(DIRECTORY include/onnxedit TYPE INCLUDE)
+install(EXPORT onnxedit NAMESPACE onnxedit:: FILE onnxeditTargets.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(onnxeditConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES cmake/onnxeditConfig.cmake ${PROJECT_BINARY_DIR}/onnxeditConfigVersion.cmake
+  DESTINATION ${package_dir})
+
+if(ONNXEDIT_BUILD_CLI)
+  set_target_properties(onnxedit_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS onnxedit_cli)
+endif()

@@ -1,0 +1,26 @@
+// All of onnxedit::onnxedit.
+#ifndef ONNXEDIT_ONNXEDIT_H_
+#define ONNXEDIT_ONNXEDIT_H_
+
+// IWYU pragma: begin_exports
+#include "absl/status/status_macros.h"
+#include "onnxedit/check.h"
+#include "onnxedit/clip.h"
+#include "onnxedit/constants.h"
+#include "onnxedit/dim.h"
+#include "onnxedit/dims.h"
+#include "onnxedit/element_type.h"
+#include "onnxedit/extract.h"
+#include "onnxedit/graph.h"
+#include "onnxedit/info.h"
+#include "onnxedit/io.h"
+#include "onnxedit/model.h"
+#include "onnxedit/progress.h"
+#include "onnxedit/rewriter.h"
+#include "onnxedit/select.h"
+#include "onnxedit/shapes.h"
+#include "onnxedit/tensor.h"
+#include "onnxedit/transaction.h"
+// IWYU pragma: end_exports
+
+#endif  // ONNXEDIT_ONNXEDIT_H_

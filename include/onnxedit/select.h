@@ -1,0 +1,49 @@
+// Finding parts of a model by name.
+//
+// A pattern is an exact name if one exists, else a glob in which `*` matches any run of
+// characters and `?` one. A pattern that matches nothing is an error that suggests near names.
+#ifndef ONNXEDIT_SELECT_H_
+#define ONNXEDIT_SELECT_H_
+
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "onnxedit/graph.h"
+#include "onnxedit/model.h"
+
+namespace onnxedit {
+
+// Nodes of any scope that match one of `names`, and have one of `op_types`. An empty list does
+// not restrict.
+struct NodeFilter {
+  std::vector<std::string> names = {};
+  std::vector<std::string> op_types = {};
+
+  bool empty() const { return names.empty() && op_types.empty(); }
+};
+absl::StatusOr<std::vector<const Node*>> SelectNodes(const Model& model, const NodeFilter& filter);
+
+// The inputs, initializers and node outputs of one scope.
+std::vector<const Value*> ValuesOf(const Graph& graph);
+
+// The main graph's values, in the order of the patterns, each once.
+absl::StatusOr<std::vector<const Value*>> SelectValues(const Model& model,
+                                                       std::span<const std::string> patterns);
+// The same among `candidates`, which errors call `noun`.
+absl::StatusOr<std::vector<const Value*>> SelectAmong(std::span<const Value* const> candidates,
+                                                      std::span<const std::string> patterns,
+                                                      std::string_view noun);
+
+// Keeps the values whose scope matches `scope`: its path, its attribute's name or its graph's name.
+absl::StatusOr<std::vector<const Value*>> KeepScope(const Model& model,
+                                                    std::vector<const Value*> values,
+                                                    std::string_view scope);
+
+std::vector<std::string> NamesOf(std::span<const Value* const> values);
+
+}  // namespace onnxedit
+
+#endif  // ONNXEDIT_SELECT_H_

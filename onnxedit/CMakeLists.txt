@@ -1,0 +1,25 @@
+onnxedit_library(onnxedit base tensor model io shape edit inspect)
+add_library(onnxedit::onnxedit ALIAS onnxedit)
+target_include_directories(onnxedit PUBLIC
+  $<BUILD_INTERFACE:${onnxedit_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+if(TARGET ONNX::onnx)
+  target_link_libraries(onnxedit PUBLIC ONNX::onnx)
+else()
+  target_link_libraries(onnxedit PUBLIC onnx)
+endif()
+target_link_libraries(onnxedit
+  PUBLIC protobuf::libprotobuf absl::flat_hash_map absl::function_ref absl::inlined_vector absl::statusor absl::status_macros
+  PRIVATE absl::str_format absl::strings utf8_range::utf8_validity)
+target_precompile_headers(onnxedit PRIVATE precompiled.h)
+
+if(ONNXEDIT_BUILD_CLI)
+  onnxedit_library(onnxedit_commands commands)
+  target_link_libraries(onnxedit_commands PUBLIC onnxedit nlohmann_json::nlohmann_json PRIVATE CLI11::CLI11)
+  target_precompile_headers(onnxedit_commands PRIVATE precompiled.h <nlohmann/json.hpp>)
+
+  add_executable(onnxedit_cli cli/main.cc cli/progress_bar.cc)
+  onnxedit_target(onnxedit_cli)
+  set_target_properties(onnxedit_cli PROPERTIES OUTPUT_NAME onnxedit)
+  target_compile_definitions(onnxedit_cli PRIVATE ONNXEDIT_VERSION="${PROJECT_VERSION}")
+  target_link_libraries(onnxedit_cli PRIVATE onnxedit_commands)
+endif()

@@ -1,0 +1,65 @@
+#include "onnxedit/base/blob.h"
+
+#include <utility>
+
+#include "onnxedit/base/errors.h"
+#include "onnxedit/base/output_file.h"
+
+namespace onnxedit {
+namespace {
+
+constexpr uint64_t kSmallestMapping = 256 << 10;
+
+}  // namespace
+
+Blob::Blob(std::string bytes) {
+  auto owner = std::make_shared<const std::string>(std::move(bytes));
+  data_ = owner->data();
+  size_ = owner->size();
+  owner_ = std::move(owner);
+}
+
+Blob Blob::Slice(uint64_t offset, uint64_t size) const {
+  Blob part = *this;
+  if (data_ != nullptr) part.data_ += offset;
+  part.size_ = size;
+  part.range_.offset += offset;
+  part.range_.size = size;
+  return part;
+}
+
+absl::StatusOr<Blob> Blob::Load(size_t alignment) const {
+  if (in_memory() && reinterpret_cast<uintptr_t>(data_) % alignment == 0) return *this;
+  if (in_file()) ABSL_RETURN_IF_ERROR(range_.file->CheckUnchanged());
+  Blob loaded = *this;
+  if (in_file() && size_ >= kSmallestMapping && range_.offset % alignment == 0) {
+    ABSL_ASSIGN_OR_RETURN(auto mapping, range_.file->Map(range_.offset, size_));
+    loaded.data_ = mapping.get();
+    loaded.owner_ = std::move(mapping);
+  } else {
+    std::shared_ptr<char[]> copy(new char[size_]);
+    ABSL_RETURN_IF_ERROR(CopyTo(copy.get()));
+    loaded.data_ = copy.get();
+    loaded.owner_ = std::move(copy);
+  }
+  return loaded;
+}
+
+// Both prefer the file, since reading through a mapping would make it resident.
+absl::Status Blob::CopyTo(char* out) const {
+  if (in_file()) return range_.file->Read(range_.offset, size_, out);
+  view().copy(out, size_);
+  return absl::OkStatus();
+}
+
+absl::Status Blob::WriteTo(OutputFile& file) const {
+  return in_file() ? file.Write(range_) : file.Write(view());
+}
+
+absl::StatusOr<Blob> OpenBlob(const std::filesystem::path& path) {
+  ABSL_ASSIGN_OR_RETURN(auto file, InputFile::Open(path));
+  const uint64_t size = file->size();
+  return Blob(FileRange{std::move(file), 0, size});
+}
+
+}  // namespace onnxedit

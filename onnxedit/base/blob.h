@@ -1,0 +1,51 @@
+#ifndef ONNXEDIT_BASE_BLOB_H_
+#define ONNXEDIT_BASE_BLOB_H_
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "onnxedit/base/input_file.h"
+
+namespace onnxedit {
+
+class OutputFile;
+
+// Immutable bytes in memory, in a file, or both (a mapping). Cheap to copy.
+class Blob {
+ public:
+  Blob() = default;
+  explicit Blob(std::string bytes);
+  explicit Blob(FileRange range) : size_(range.size), range_(std::move(range)) {}
+  // `owner` keeps `bytes` alive.
+  Blob(std::string_view bytes, std::shared_ptr<const void> owner)
+      : data_(bytes.data()), size_(bytes.size()), owner_(std::move(owner)) {}
+
+  uint64_t size() const { return size_; }
+  bool in_memory() const { return data_ != nullptr || !in_file(); }
+  bool in_file() const { return range_.file != nullptr; }
+  // Needs in_memory().
+  std::string_view view() const { return {data_, size_}; }
+  // Needs in_file().
+  const FileRange& range() const { return range_; }
+
+  Blob Slice(uint64_t offset, uint64_t size) const;
+  // The same bytes in memory, at a multiple of `alignment`: mapped if large, else copied.
+  absl::StatusOr<Blob> Load(size_t alignment = 1) const;
+  absl::Status CopyTo(char* out) const;
+  absl::Status WriteTo(OutputFile& file) const;
+
+ private:
+  const char* data_ = nullptr;
+  uint64_t size_ = 0;
+  std::shared_ptr<const void> owner_;
+  FileRange range_;
+};
+
+absl::StatusOr<Blob> OpenBlob(const std::filesystem::path& path);
+
+}  // namespace onnxedit
+
+#endif  // ONNXEDIT_BASE_BLOB_H_

@@ -1,0 +1,172 @@
+#include "onnxedit/base/input_file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <cstdlib>
+#include <system_error>
+
+#include "onnxedit/base/errors.h"
+#include "onnxedit/base/text.h"
+
+namespace onnxedit {
+namespace {
+
+std::atomic<int64_t> held_descriptors = 0;
+
+FileId IdOf(const struct stat& info) { return {info.st_dev, info.st_ino}; }
+
+int64_t ModifiedAt(const struct stat& info) {
+  return (info.st_mtim.tv_sec * 1'000'000'000) + info.st_mtim.tv_nsec;
+}
+
+// O_NONBLOCK, so that a pipe is refused and not waited for.
+Descriptor OpenForReading(const std::filesystem::path& path) {
+  return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+}
+
+}  // namespace
+
+Descriptor::~Descriptor() {
+  if (valid()) close(fd_);
+}
+
+std::optional<FileId> FileId::Of(const std::filesystem::path& path) {
+  struct stat info{};
+  if (stat(path.c_str(), &info) != 0) return std::nullopt;
+  return IdOf(info);
+}
+
+absl::Status FileError(std::string_view verb, const std::filesystem::path& path) {
+  const int error = errno;
+  return {absl::ErrnoToStatusCode(error),
+          absl::StrCat("cannot ", verb, " ", Quote(path.native()), ": ",
+                       std::generic_category().message(error))};
+}
+
+std::filesystem::path FolderOf(const std::filesystem::path& path) {
+  return path.has_parent_path() ? path.parent_path() : ".";
+}
+
+absl::StatusOr<std::shared_ptr<const InputFile>> InputFile::Open(
+    const std::filesystem::path& path) {
+  Descriptor descriptor = OpenForReading(path);
+  struct stat info{};
+  if (!descriptor.valid() || fstat(descriptor.get(), &info) != 0) return FileError("open", path);
+  if (!S_ISREG(info.st_mode)) {
+    return Invalid(Quote(path.native()), " is ",
+                   S_ISDIR(info.st_mode) ? "a folder" : "a pipe or device", ", not a file");
+  }
+  std::shared_ptr<InputFile> file(new InputFile);
+  std::error_code ignored;
+  file->path_ = std::filesystem::absolute(path, ignored);
+  file->id_ = IdOf(info);
+  file->size_ = info.st_size;
+  file->modified_ = ModifiedAt(info);
+  file->permissions_ = info.st_mode & 0777;
+  if (held_descriptors < sysconf(_SC_OPEN_MAX) / 4) {
+    ++held_descriptors;
+    file->held_ = std::make_shared<Descriptor>(std::move(descriptor));
+  }
+  return file;
+}
+
+absl::StatusOr<std::shared_ptr<InputFile>> InputFile::CreateScratch() {
+  std::error_code error;
+  const std::filesystem::path folder = std::filesystem::temp_directory_path(error);
+  if (error) return Refused("there is no temporary folder (", error.message(), "); set TMPDIR");
+  std::string name = folder / "onnxedit-XXXXXX";
+  Descriptor descriptor(mkostemp(name.data(), O_CLOEXEC));
+  struct stat info{};
+  if (!descriptor.valid() || unlink(name.c_str()) != 0 || fstat(descriptor.get(), &info) != 0) {
+    return FileError("create a temporary file in", folder);
+  }
+  std::shared_ptr<InputFile> file(new InputFile);
+  file->path_ = name;
+  file->id_ = IdOf(info);
+  ++held_descriptors;
+  file->held_ = std::make_shared<Descriptor>(std::move(descriptor));
+  return file;
+}
+
+InputFile::~InputFile() {
+  if (held_) --held_descriptors;
+}
+
+absl::Status InputFile::Changed() const {
+  return absl::AbortedError(
+      absl::StrCat(Quote(path_.native()), " changed after it was opened; load it again"));
+}
+
+absl::StatusOr<std::shared_ptr<const Descriptor>> InputFile::Acquire() const {
+  if (held_) return held_;
+  Descriptor descriptor = OpenForReading(path_);
+  struct stat info{};
+  if (!descriptor.valid() || fstat(descriptor.get(), &info) != 0) return FileError("open", path_);
+  if (IdOf(info) != id_) return Changed();
+  return std::make_shared<const Descriptor>(std::move(descriptor));
+}
+
+absl::Status InputFile::CheckUnchanged() const {
+  if (!modified_) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const auto descriptor, Acquire());
+  struct stat info{};
+  if (fstat(descriptor->get(), &info) != 0) return FileError("read", path_);
+  const bool same = std::cmp_equal(info.st_size, size_) && ModifiedAt(info) == modified_;
+  return same ? absl::OkStatus() : Changed();
+}
+
+absl::Status InputFile::Read(uint64_t offset, uint64_t size, char* out) const {
+  ABSL_ASSIGN_OR_RETURN(const auto descriptor, Acquire());
+  for (uint64_t done = 0; done < size;) {
+    const ssize_t got =
+        pread(descriptor->get(), out + done, size - done, static_cast<off_t>(offset + done));
+    if (got == 0) return Changed();
+    if (got < 0 && errno != EINTR) return FileError("read", path_);
+    if (got > 0) done += got;
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<const char>> InputFile::Map(uint64_t offset, uint64_t size) const {
+  ABSL_ASSIGN_OR_RETURN(const auto descriptor, Acquire());
+  const uint64_t lead = offset % sysconf(_SC_PAGESIZE);
+  const uint64_t length = size + lead;
+  void* base = mmap(nullptr, length, PROT_READ, MAP_PRIVATE, descriptor->get(),
+                    static_cast<off_t>(offset - lead));
+  if (base == MAP_FAILED) return FileError("map", path_);
+  return std::shared_ptr<const char>(static_cast<const char*>(base) + lead,
+                                     [base, length](const char*) { munmap(base, length); });
+}
+
+absl::StatusOr<uint64_t> InputFile::Append(std::string_view bytes) {
+  const uint64_t offset = RoundUp(size_, kPageSize);
+  if (!WriteAt(*held_, offset, bytes)) return FileError("write the temporary file", path_);
+  size_ = offset + bytes.size();
+  return offset;
+}
+
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
+  ABSL_ASSIGN_OR_RETURN(const auto file, InputFile::Open(path));
+  std::string bytes(file->size(), '\0');
+  ABSL_RETURN_IF_ERROR(file->Read(0, bytes.size(), bytes.data()));
+  return bytes;
+}
+
+bool WriteAt(const Descriptor& file, uint64_t offset, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t put = pwrite(file.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (put < 0 && errno != EINTR) return false;
+    if (put > 0) {
+      offset += put;
+      bytes.remove_prefix(put);
+    }
+  }
+  return true;
+}
+
+}  // namespace onnxedit

@@ -1,0 +1,110 @@
+#ifndef ONNXEDIT_BASE_INPUT_FILE_H_
+#define ONNXEDIT_BASE_INPUT_FILE_H_
+
+#include <compare>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+namespace onnxedit {
+
+// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int fd = -1) : fd_(fd) {}
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
+  ~Descriptor();
+
+  int get() const { return fd_; }
+  bool valid() const { return fd_ >= 0; }
+
+ private:
+  int fd_;
+};
+
+// What makes two paths the same file.
+struct FileId {
+  uint64_t device = 0;
+  uint64_t inode = 0;
+
+  // Follows links. Nothing if there is no such file.
+  static std::optional<FileId> Of(const std::filesystem::path& path);
+  auto operator<=>(const FileId&) const = default;
+};
+
+// `cannot VERB "PATH": REASON`, from errno.
+absl::Status FileError(std::string_view verb, const std::filesystem::path& path);
+
+// The folder that holds `path`; "." for a bare name.
+std::filesystem::path FolderOf(const std::filesystem::path& path);
+
+// A regular file as it was when opened. Thread-safe.
+//
+// It holds its descriptor, so it keeps reading the same bytes after the path is renamed over.
+// Once a quarter of the process's descriptors are held (a data file per tensor), further files
+// are opened anew for each read.
+class InputFile {
+ public:
+  static absl::StatusOr<std::shared_ptr<const InputFile>> Open(const std::filesystem::path& path);
+  // A nameless file in the temporary folder, holding what Append gives it.
+  static absl::StatusOr<std::shared_ptr<InputFile>> CreateScratch();
+
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile();
+
+  const std::filesystem::path& path() const { return path_; }
+  uint64_t size() const { return size_; }
+  FileId id() const { return id_; }
+  uint32_t permissions() const { return permissions_; }
+
+  absl::Status Read(uint64_t offset, uint64_t size, char* out) const;
+  // Maps the range read-only, for as long as the pointer lives.
+  absl::StatusOr<std::shared_ptr<const char>> Map(uint64_t offset, uint64_t size) const;
+  absl::StatusOr<std::shared_ptr<const Descriptor>> Acquire() const;
+  // Fails if the file was written to since it was opened.
+  absl::Status CheckUnchanged() const;
+
+  // Scratch files only. Returns the page-aligned offset at which `bytes` now lie.
+  absl::StatusOr<uint64_t> Append(std::string_view bytes);
+
+ private:
+  InputFile() = default;
+  absl::Status Changed() const;
+
+  std::filesystem::path path_;
+  std::shared_ptr<const Descriptor> held_;
+  FileId id_;
+  uint64_t size_ = 0;
+  std::optional<int64_t> modified_;  // Not for scratch files, which only we write.
+  uint32_t permissions_ = 0;
+};
+
+struct FileRange {
+  std::shared_ptr<const InputFile> file;
+  uint64_t offset = 0;
+  uint64_t size = 0;
+};
+
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path);
+
+// Writes all of `bytes`; false, with errno set, if that fails.
+bool WriteAt(const Descriptor& file, uint64_t offset, std::string_view bytes);
+
+inline constexpr uint64_t kPageSize = 4096;
+inline uint64_t RoundUp(uint64_t size, uint64_t unit) { return (size + unit - 1) / unit * unit; }
+
+}  // namespace onnxedit
+
+#endif  // ONNXEDIT_BASE_INPUT_FILE_H_

@@ -1,0 +1,84 @@
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <new>
+#include <string>
+#include <vector>
+
+#include "onnxedit/base/errors.h"
+#include "onnxedit/base/text.h"
+#include "onnxedit/cli/progress_bar.h"
+#include "onnxedit/commands/execute.h"
+#include "onnxedit/commands/format.h"
+
+namespace onnxedit {
+namespace {
+
+bool HasColour(int fd) { return isatty(fd) != 0 && std::getenv("NO_COLOR") == nullptr; }
+
+bool Print(std::string_view text) {
+  return std::fwrite(text.data(), 1, text.size(), stdout) == text.size() &&
+         std::fflush(stdout) == 0;
+}
+
+int Fail(std::string_view message) {
+  const char* label = HasColour(STDERR_FILENO) ? "\033[1;31merror:\033[0m" : "error:";
+  std::fprintf(stderr, "%s %s\n", label, EscapeLines(message).c_str());
+  return 2;
+}
+
+bool IsHelp(std::string_view word) { return word == "--help" || word == "-h"; }
+
+int Run(std::vector<std::string> words, std::optional<Model>& model) {
+  if (words.empty()) {
+    std::fputs(Overview().c_str(), stderr);
+    return 2;
+  }
+  if (words[0] == "--version") return Print("onnxedit " ONNXEDIT_VERSION "\n") ? 0 : 2;
+  if (words[0] == "help" || IsHelp(words[0])) {
+    if (words.size() == 1) return Print(Overview()) ? 0 : 2;
+    words = {words[1], "--help"};
+  }
+  const absl::StatusOr<const Command*> found = FindCommand(words[0]);
+  if (!found.ok()) return Fail(found.status().message());
+  const Command& command = **found;
+  words.erase(words.begin());
+  if (std::ranges::any_of(words, IsHelp)) return Print(Help(command)) ? 0 : 2;
+  const absl::StatusOr<Arguments> arguments =
+      Arguments::Parse(AllParameters(command), std::move(words));
+  if (!arguments.ok()) {
+    return Fail(
+        absl::StrCat(arguments.status().message(), "\nSee `onnxedit ", command.name, " --help`."));
+  }
+  Report report{.wants_json = arguments->Has("--json"),
+                .wants_colour = HasColour(STDOUT_FILENO),
+                .track = MakeProgressBar};
+  const absl::Status status = Execute(command, *arguments, model, report);
+  if (StopSignal() != 0) std::raise(StopSignal());
+  if (!status.ok()) return Fail(status.message());
+  if (!Print(report.wants_json ? Dump(report.json) : report.text))
+    return Fail("cannot write the report");
+  if (!report.failure.ok()) return Fail(report.failure.message());
+  return report.negative ? 1 : 0;
+}
+
+}  // namespace
+}  // namespace onnxedit
+
+int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // A file size limit is then an error like a full disk.
+  std::optional<onnxedit::Model> model;
+  int status = 0;
+  try {
+    status = onnxedit::Run({argv + 1, argv + argc}, model);
+  } catch (const std::bad_alloc&) {
+    status = onnxedit::Fail("out of memory");
+  } catch (const std::exception& error) {
+    status = onnxedit::Fail(error.what());
+  }
+  // Freeing the model and ONNX's schemas would take as long as a small edit.
+  std::_Exit(status);
+}

@@ -1,0 +1,32 @@
+#include <algorithm>
+
+#include "onnxedit/base/errors.h"
+#include "onnxedit/base/text.h"
+#include "onnxedit/commands/command.h"
+
+namespace onnxedit {
+
+std::span<const Command> Commands() {
+  static const std::vector<Command> kCommands = [] {
+    std::vector<Command> commands;
+    AddModelCommands(commands);
+    AddTensorCommands(commands);
+    AddEditCommands(commands);
+    std::ranges::stable_sort(commands, {}, &Command::group);
+    return commands;
+  }();
+  return kCommands;
+}
+
+absl::StatusOr<const Command*> FindCommand(std::string_view name) {
+  std::vector<std::string> names;
+  for (const Command& command : Commands()) {
+    if (command.name == name) return &command;
+    names.emplace_back(command.name);
+  }
+  const std::string hint = Suggest(name, names);
+  return NotFound("there is no command ", Quote(name), ".",
+                  hint.empty() ? " `onnxedit --help` lists them." : hint);
+}
+
+}  // namespace onnxedit

@@ -1,0 +1,122 @@
+#include "onnxedit/edit/batch_axis.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "onnxedit/base/text.h"
+#include "onnxedit/shape/ops.h"
+
+namespace onnxedit {
+namespace {
+
+enum class Role : uint8_t { kSetting, kWeight, kData, kBatchSecond };
+
+size_t RankOf(const Shapes& shapes, const Value* value) {
+  return value && shapes[*value].dims ? shapes[*value].dims->size() : 0;
+}
+
+bool IsRecurrent(const Node& node) { return IsOneOf(node, {"GRU", "LSTM", "RNN"}); }
+
+Role RoleIn(const Use& use, const Shapes& shapes, bool reshaped) {
+  const Node& node = *use.node;
+  const size_t rank = RankOf(shapes, node.input(use.slot));
+  if (IsRecurrent(node)) {
+    if (use.slot >= 1 && use.slot <= 3) return Role::kWeight;
+    const bool second = use.slot >= 5 || (use.slot == 0 && !reshaped);
+    return second && node.IntAttribute("layout", 0) == 0 ? Role::kBatchSecond : Role::kData;
+  }
+  if (IsOneOf(node, {"ConstantOfShape", "If", "Range", "Shape", "Size"})) return Role::kSetting;
+  if (IsOneOf(node, kBroadcastingOps))
+    return rank < RankOf(shapes, node.output()) ? Role::kWeight : Role::kData;
+  if (IsOneOf(node, {"Loop", "NonMaxSuppression"}))
+    return (use.slot < 2) == node.Is("Loop") ? Role::kSetting : Role::kData;
+  if (use.slot == 0) return Role::kData;
+  if (IsOneOf(node, {"Clip", "Dropout", "Expand", "Pad", "Reshape", "Resize", "Slice", "Tile",
+                     "TopK", "Trilu"})) {
+    return Role::kSetting;
+  }
+  const bool is_weight = IsOneOf(node, {"BatchNormalization", "Conv", "ConvTranspose", "Gemm",
+                                        "InstanceNormalization", "LayerNormalization", "PRelu"}) ||
+                         (node.Is("MatMul") && rank <= 2);
+  return is_weight ? Role::kWeight : Role::kData;
+}
+
+// What the input is to its readers, past a few ops that only pass it on.
+Role RoleOf(const Value& value, const Shapes& shapes, int depth = 0, bool reshaped = false) {
+  constexpr int kFurthest = 4;
+  Role role =
+      value.is_output() || (depth == 0 && value.uses().empty()) ? Role::kData : Role::kSetting;
+  for (const Use use : value.uses()) {
+    const Node& node = *use.node;
+    const bool pointwise = IsOneOf(node, kPointwiseOps);
+    if (use.slot != 0 || depth == kFurthest ||
+        (!pointwise && !IsOneOf(node, kReshapingOps) &&
+         !IsOneOf(node, {"Gather", "Slice", "Split"}))) {
+      role = std::max(role, RoleIn(use, shapes, reshaped));
+      continue;
+    }
+    for (const Value* output : node.outputs()) {
+      if (output) role = std::max(role, RoleOf(*output, shapes, depth + 1, reshaped || !pointwise));
+    }
+  }
+  return role;
+}
+
+bool IsCalledBatch(const Dim& dim) {
+  return dim.symbol() && absl::StrContainsIgnoreCase(*dim.symbol(), "batch");
+}
+
+// A name that an exporter made up, one for each open dim.
+bool IsMadeUp(const Dim& dim) {
+  return dim.origin() != Dim::Origin::kNamed ||
+         (dim.symbol() && (dim.symbol()->starts_with("unk__") ||
+                           absl::StrContainsIgnoreCase(*dim.symbol(), "dynamic")));
+}
+
+}  // namespace
+
+std::vector<BatchAxis> FindBatchAxes(const Model& model, const Shapes& shapes) {
+  std::vector<BatchAxis> found;
+  const auto size_of = [&](const BatchAxis& entry) {
+    return (*shapes[*entry.input].dims)[entry.axis.value_or(0)];
+  };
+  for (const Value* input : model.required_inputs()) {
+    BatchAxis& entry = found.emplace_back(input);
+    const size_t rank = RankOf(shapes, input);
+    const Role role = RoleOf(*input, shapes);
+    const Shape dims = shapes[*input].dims.value_or(Shape());
+    if (rank == 0) {
+      entry.why_not = "it has no axes";
+    } else if (const auto named = std::ranges::find_if(dims, IsCalledBatch); named != dims.end()) {
+      entry.axis = named - dims.begin();
+    } else if (role == Role::kSetting ||
+               (shapes[*input].element_type == onnx::TensorProto::BOOL && dims == Shape{1})) {
+      entry.why_not = "it is a flag or a setting";
+    } else if (role == Role::kWeight) {
+      entry.why_not = "it is the same for all samples";
+    } else {
+      entry.axis = role == Role::kBatchSecond && rank >= 3 ? 1 : 0;
+    }
+  }
+  // The others must agree with the likeliest carrier.
+  const auto likelihood = [&](const BatchAxis& entry) {
+    if (!entry.axis) return 0;
+    return IsCalledBatch(size_of(entry)) ? 3 : RankOf(shapes, entry.input) > 1 ? 2 : 1;
+  };
+  const auto best = std::ranges::max_element(found, {}, likelihood);
+  if (best == found.end() || !best->axis) return found;
+  const Dim batch = size_of(*best);
+  for (BatchAxis& entry : found) {
+    if (!entry.axis) continue;
+    const Dim size = size_of(entry);
+    if (size == batch || IsCalledBatch(size) || (IsMadeUp(size) && !batch.is_constant())) continue;
+    entry.why_not = absl::StrCat("its size ", Escape(size.ToString()), " is not the batch, ",
+                                 Escape(batch.ToString()));
+    entry.axis.reset();
+  }
+  return found;
+}
+
+}  // namespace onnxedit

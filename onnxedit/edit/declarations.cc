@@ -1,0 +1,112 @@
+#include "onnxedit/edit/declarations.h"
+
+#include "onnxedit/model/index.h"
+#include "onnxedit/shape/value_shape.h"
+
+namespace onnxedit {
+namespace {
+
+using Dimension = onnx::TensorShapeProto::Dimension;
+
+class Refresher {
+ public:
+  Refresher(Rewriter& edit, const InferenceResult& before, const InferenceResult& now, bool all)
+      : edit_(edit), before_(before), now_(now), all_(all) {
+    for (const Value* input : edit.model().graph().inputs()) {
+      for (const Dim& dim : now[*input].dims.value_or(Shape())) {
+        if (dim.symbol()) input_symbols_.insert(*dim.symbol());
+      }
+    }
+  }
+
+  void Refresh(const Port& port) {
+    const Value& value = port.listed();
+    const Facts& facts = now_[value];
+    const onnx::TypeProto& declared = port.proto().type();
+    const bool is_interface = port.graph().is_main() && port.role() == Port::Role::kOutput;
+    const bool is_bare = declared.value_case() == onnx::TypeProto::VALUE_NOT_SET ||
+                         (declared.has_tensor_type() && !declared.tensor_type().has_shape());
+    const bool fill = is_interface && is_bare;
+    const std::string_view wrong = Contradiction(declared, facts);
+    if (!facts.changed && !facts.disturbed && !all_ && !fill && wrong.empty()) return;
+    onnx::TypeProto type = declared;
+    if (is_bare && !fill && wrong.empty()) return;
+    if (facts.container || !declared.has_tensor_type()) {
+      if (!wrong.empty() || is_bare) type = facts.ToProto();
+      if (wrong.empty() && !is_bare && facts.disturbed) ClearShapes(type);
+    } else {
+      RefreshTensor(value, *type.mutable_tensor_type(), fill);
+    }
+    if (type.SerializeAsString() != declared.SerializeAsString()) {
+      edit_.index().SetPortType(port, std::move(type));
+    }
+  }
+
+ private:
+  void RefreshTensor(const Value& value, onnx::TypeProto::Tensor& type, bool fill) const {
+    const Facts& facts = now_[value];
+    if (facts.element_type != 0) type.set_elem_type(facts.element_type);
+    if (!facts.dims) {
+      // The calls of a function may differ in rank.
+      if (facts.disturbed) type.clear_shape();
+      return;
+    }
+    if (!type.has_shape() && !fill) return;
+    auto& dims = *type.mutable_shape()->mutable_dim();
+    const bool new_rank = dims.size() != std::ssize(*facts.dims);
+    if (new_rank) dims.Clear();
+    while (dims.size() < std::ssize(*facts.dims)) dims.Add();
+    const std::optional<Shape>& old = before_[value].dims;
+    for (int axis = 0; axis < dims.size(); ++axis) {
+      const Dim& real = (*facts.dims)[axis];
+      const bool same =
+          !new_rank && old && old->size() == facts.dims->size() && (*old)[axis] == real;
+      RefreshDim(dims[axis], real, same, facts.disturbed);
+    }
+  }
+
+  void RefreshDim(Dimension& dim, const Dim& real, bool same, bool disturbed) const {
+    if (const std::optional<int64_t> number = real.constant()) {
+      if (!same || all_ || dim.has_dim_value()) dim.set_dim_value(*number);
+    } else if (real.is_opaque()) {
+      // Only the file knows this one. A name for it stays good, and a number while undisturbed.
+      const bool stale = disturbed && (!same || !real.is_known()) && dim.dim_value() >= 0;
+      if (stale && dim.has_dim_value()) dim.clear_value();
+    } else if (!same || (all_ && !dim.has_dim_param())) {
+      if (real.origin() == Dim::Origin::kNamed) {
+        dim.set_dim_param(real.ToString());
+      } else if (dim.has_dim_value() ? dim.dim_value() >= 0
+                                     : input_symbols_.contains(dim.dim_param()) && !same) {
+        dim.clear_value();
+      }
+    }
+  }
+
+  Rewriter& edit_;
+  const InferenceResult& before_;
+  const InferenceResult& now_;
+  bool all_;
+  absl::flat_hash_set<std::string> input_symbols_;
+};
+
+}  // namespace
+
+void RefreshDeclarations(Rewriter& edit, const InferenceResult& before, const InferenceResult& now,
+                         bool all) {
+  Refresher refresher(edit, before, now, all);
+  for (const Graph* scope : edit.model().scopes()) {
+    for (const Port::Role role : {Port::Role::kInput, Port::Role::kOutput, Port::Role::kRecord}) {
+      if (scope->function() && role != Port::Role::kRecord) continue;
+      for (const Port* port : scope->ports(role)) {
+        const Value& value = port->listed();
+        if (!value.is_defined()) {
+          if (role == Port::Role::kRecord && before[value].inferred) edit.index().RemovePort(*port);
+        } else if (!scope->is_main() || role != Port::Role::kInput || edit.model().IsFixed(value)) {
+          refresher.Refresh(*port);
+        }
+      }
+    }
+  }
+}
+
+}  // namespace onnxedit

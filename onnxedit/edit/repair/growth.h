@@ -1,0 +1,87 @@
+#ifndef ONNXEDIT_EDIT_REPAIR_GROWTH_H_
+#define ONNXEDIT_EDIT_REPAIR_GROWTH_H_
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "onnxedit/edit/repair/repair.h"
+
+namespace onnxedit {
+
+// A value's dims before the edit and now.
+struct Sizes {
+  // A symbol that only got a number or a name has not grown.
+  bool Grew(size_t axis) const {
+    return was[axis] != now[axis] && !was[axis].is_opaque() && !now[axis].is_opaque();
+  }
+  bool AnyGrew() const;
+  size_t rank() const { return was.size(); }
+
+  Shape was;  // In today's symbols.
+  Shape now;
+};
+
+// Where the batch lies: within `axis`, after a factor of `outer`. In [sequence * batch, width],
+// `outer` is the old sequence length.
+struct BatchPlace {
+  size_t axis;
+  int64_t outer = 1;
+};
+
+// Follows, value by value, how sizes have changed and where the batch has gone.
+class Growth {
+ public:
+  struct Source {
+    const Value* value;
+    size_t axis;
+  };
+
+  Growth(Inference& inference, const InferenceResult& before, const DimsChange& change);
+
+  // Call once the inputs are inferred. Returns whether any size has grown at all.
+  bool Start(const Model& model);
+
+  Inference& inference() const { return inference_; }
+  // Nothing if the rank is unknown or has changed.
+  std::optional<Sizes> SizesOf(const Value& value) const;
+  // The old dims as numbers, with a large prime for each symbol; for finding positions.
+  std::optional<Dims> OldSample(const Value& value) const;
+
+  // Whether a batch of a fixed size has become another.
+  bool batch_grew() const { return old_batch_ > 0; }
+  int64_t old_batch() const { return old_batch_; }
+  const Dim& new_batch() const { return new_batch_; }
+  std::optional<BatchPlace> BatchOf(const Value& value) const;
+  void SetBatch(const Value& value, BatchPlace place) { places_.insert_or_assign(&value, place); }
+
+  // Learns from a value that has been inferred.
+  void See(const Value& value);
+  // What a size, or the spatial sizes of an image, became elsewhere; nothing if several things.
+  std::optional<Dim> Became(const Dim& was) const;
+  std::optional<Shape> Became(const Shape& spatial) const;
+  // A value visible in `scope` that has a dim of that size.
+  std::optional<Source> SourceOf(const Dim& size, const Graph& scope) const;
+
+ private:
+  Dim Was(const Dim& old) const;
+  void FollowBatch(const Value& value, const Sizes& sizes);
+
+  Inference& inference_;
+  const DimsChange& change_;
+  // Symbols that the old graph worked with one value of, and so were baked in all the same.
+  absl::flat_hash_map<std::string, int64_t> pinned_;
+  int64_t old_batch_ = 0;
+  Dim new_batch_;
+  absl::flat_hash_map<const Value*, BatchPlace> places_;
+  absl::flat_hash_map<std::string, std::optional<Shape>> became_;
+  absl::flat_hash_map<std::string, std::vector<Source>> sources_;
+  mutable absl::flat_hash_map<std::string, int64_t> samples_;
+};
+
+}  // namespace onnxedit
+
+#endif  // ONNXEDIT_EDIT_REPAIR_GROWTH_H_

@@ -1,0 +1,141 @@
+#include "onnxedit/io/layout.h"
+
+#include <tuple>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+#include "onnxedit/base/errors.h"
+#include "onnxedit/base/text.h"
+#include "onnxedit/io/external_data.h"
+#include "onnxedit/model/model_state.h"
+#include "onnxedit/tensor/payload.h"
+
+namespace onnxedit {
+namespace {
+
+using Proto = onnx::TensorProto;
+using Weights = SaveOptions::Weights;
+
+// A page each would multiply the size of a file of many tiny tensors.
+constexpr uint64_t kTinyAlignment = 64;
+
+class Planner {
+ public:
+  Planner(const Model& model, const LayoutOptions& options)
+      : model_(model), weights_(model.state().weights), options_(options) {
+    for (const DataFile& file : model.data_files()) {
+      // Only a model that is itself a link into the cache may follow these.
+      if (file.link == DataFile::Link::kCacheLink) shareable_[file.location] = false;
+    }
+  }
+
+  absl::StatusOr<Layout> Run() {
+    ABSL_ASSIGN_OR_RETURN(layout_.model,
+                          Serialize(model_.structure(), [&](Proto& tensor, bool movable) {
+                            return Place(tensor, movable);
+                          }));
+    return std::move(layout_);
+  }
+
+ private:
+  absl::StatusOr<std::optional<Embedded>> Place(Proto& tensor, bool movable) {
+    const Payload* payload = weights_.Find(tensor);
+    if (payload) {
+      ABSL_RETURN_IF_ERROR(payload->fault);
+      if (payload->blob.in_file()) layout_.sources.insert(payload->blob.range().file);
+    }
+    if (GoesOutside(tensor, payload, movable)) {
+      if (!payload || !Share(tensor, *payload)) ABSL_RETURN_IF_ERROR(Move(tensor, payload));
+      return std::nullopt;
+    }
+    if (payload == nullptr) return std::nullopt;
+    RestoreHeader(*payload, tensor);
+    return Embedded{payload->field, payload->blob};
+  }
+
+  bool GoesOutside(const Proto& tensor, const Payload* payload, bool movable) const {
+    if (options_.weights == Weights::kEmbedded) return false;
+    if (payload && !payload->external.empty()) return true;
+    const bool follows_others = payload && payload->is_new && !model_.data_files().empty();
+    // Runtimes read small tensors, such as shapes, before they open data files.
+    return (options_.weights == Weights::kExternal || follows_others) && movable &&
+           RawSize(tensor) >= kLargePayload && weights_.CheckSize(tensor).ok();
+  }
+
+  bool Share(Proto& tensor, const Payload& payload) {
+    if (options_.share_from.empty() || payload.external.empty()) return false;
+    const auto [entry, is_new] = shareable_.try_emplace(LocationOf(payload));
+    if (is_new) {
+      const std::filesystem::path path = options_.share_from / entry->first;
+      const FileId id = payload.blob.range().file->id();
+      entry->second = FileId::Of(path) == id;
+      if (entry->second) layout_.shared[path] = id;
+    }
+    if (!entry->second) return false;
+    tensor.mutable_external_data()->Assign(payload.external.begin(), payload.external.end());
+    return true;
+  }
+
+  absl::Status Move(Proto& tensor, const Payload* payload) {
+    Layout::Piece piece;
+    uint64_t size = RawSize(tensor).value_or(0);
+    if (payload && !HasRawLayout(payload->field)) {
+      piece.encoded = tensor;
+    } else {
+      ABSL_ASSIGN_OR_RETURN(piece.blob, weights_.RawBytes(tensor));
+      size = piece.blob.size();
+    }
+    const bool tiny = size < kLargePayload && options_.weights != Weights::kExternal;
+    piece.offset = RoundUp(layout_.data_size, tiny ? kTinyAlignment : kPageSize);
+    // Tied weights that share their bytes go on sharing them.
+    bool is_new = true;
+    if (const FileRange& range = piece.blob.range(); range.file) {
+      const auto placed =
+          offsets_.try_emplace({range.file.get(), range.offset, size}, piece.offset);
+      piece.offset = placed.first->second;
+      is_new = placed.second;
+    }
+    SetExternal(tensor, options_.data_name, piece.offset, size);
+    if (is_new) {
+      layout_.data_size = piece.offset + size;
+      layout_.data.push_back(std::move(piece));
+    }
+    return absl::OkStatus();
+  }
+
+  const Model& model_;
+  const WeightStore& weights_;
+  const LayoutOptions& options_;
+  Layout layout_;
+  absl::flat_hash_map<std::string, bool> shareable_;
+  absl::flat_hash_map<std::tuple<const InputFile*, uint64_t, uint64_t>, uint64_t> offsets_;
+};
+
+}  // namespace
+
+absl::Status Layout::WriteData(const Model& from, OutputFile& file) const {
+  for (const Piece& piece : data) {
+    ABSL_RETURN_IF_ERROR(file.PadTo(piece.offset));
+    ABSL_ASSIGN_OR_RETURN(const Blob blob, piece.encoded.has_data_type()
+                                               ? from.state().weights.RawBytes(piece.encoded)
+                                               : piece.blob);
+    ABSL_RETURN_IF_ERROR(blob.WriteTo(file));
+  }
+  return file.Flush();
+}
+
+absl::Status Layout::CheckSources() const {
+  for (const auto& file : sources) ABSL_RETURN_IF_ERROR(file->CheckUnchanged());
+  for (const auto& [path, id] : shared) {
+    if (FileId::Of(path) != id) {
+      return absl::AbortedError(Quote(path.native()) + " was replaced during the save; try again");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Layout> LayOut(const Model& model, const LayoutOptions& options) {
+  return Planner(model, options).Run();
+}
+
+}  // namespace onnxedit

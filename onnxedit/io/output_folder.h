@@ -1,0 +1,53 @@
+#ifndef ONNXEDIT_IO_OUTPUT_FOLDER_H_
+#define ONNXEDIT_IO_OUTPUT_FOLDER_H_
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "onnxedit/base/output_file.h"
+#include "onnxedit/model.h"
+
+namespace onnxedit {
+
+// Whether writing `path` replaces the file that `model` came from.
+bool IsInPlace(const Model& model, const std::filesystem::path& path);
+
+// PATH.data for 0, else PATH.N.data, without the folder.
+std::string DataFileName(const std::filesystem::path& path, int number);
+
+// The folder that a save puts its files in: which names are free, and the order of the renames.
+// Other saves to that folder wait while one of these lives.
+class OutputFolder {
+ public:
+  OutputFolder(const Model& model, std::filesystem::path output);
+
+  // Whether the input or another model in the folder has its weights in that file.
+  bool OthersNeed(const std::filesystem::path& path);
+  std::string FreeDataName();
+
+  // Names the files, or leaves everything as it was. `data` may be null.
+  absl::Status Publish(OutputFile& model_file, OutputFile* data, const std::string& data_name);
+
+  // Removes the replaced model's data files that nothing needs now: those that a save named, or
+  // `any` of them.
+  std::vector<std::filesystem::path> RemoveStaleData(bool any);
+
+ private:
+  using References = std::map<std::filesystem::path, FileId>;
+
+  const Model& model_;
+  std::filesystem::path output_;
+  bool in_place_;
+  Descriptor lock_;
+  References replaced_;  // Of the model that is at the output's path now.
+  std::optional<std::set<FileId>> needed_;
+};
+
+}  // namespace onnxedit
+
+#endif  // ONNXEDIT_IO_OUTPUT_FOLDER_H_

@@ -1,0 +1,46 @@
+#ifndef ONNXEDIT_MODEL_ATTRIBUTES_H_
+#define ONNXEDIT_MODEL_ATTRIBUTES_H_
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "onnx/onnx_pb.h"
+
+namespace onnxedit {
+
+inline onnx::AttributeProto TypedAttribute(std::string_view name,
+                                           onnx::AttributeProto::AttributeType type) {
+  onnx::AttributeProto attribute;
+  attribute.set_name(name);
+  attribute.set_type(type);
+  return attribute;
+}
+
+inline onnx::AttributeProto IntAttribute(std::string_view name, int64_t value) {
+  onnx::AttributeProto attribute = TypedAttribute(name, onnx::AttributeProto::INT);
+  attribute.set_i(value);
+  return attribute;
+}
+
+inline onnx::AttributeProto IntsAttribute(std::string_view name, std::span<const int64_t> values) {
+  onnx::AttributeProto attribute = TypedAttribute(name, onnx::AttributeProto::INTS);
+  attribute.mutable_ints()->Assign(values.begin(), values.end());
+  return attribute;
+}
+
+inline onnx::AttributeProto FloatAttribute(std::string_view name, float value) {
+  onnx::AttributeProto attribute = TypedAttribute(name, onnx::AttributeProto::FLOAT);
+  attribute.set_f(value);
+  return attribute;
+}
+
+inline onnx::AttributeProto StringAttribute(std::string_view name, std::string_view value) {
+  onnx::AttributeProto attribute = TypedAttribute(name, onnx::AttributeProto::STRING);
+  attribute.set_s(value);
+  return attribute;
+}
+
+}  // namespace onnxedit
+
+#endif  // ONNXEDIT_MODEL_ATTRIBUTES_H_

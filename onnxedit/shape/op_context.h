@@ -1,0 +1,98 @@
+#ifndef ONNXEDIT_SHAPE_OP_CONTEXT_H_
+#define ONNXEDIT_SHAPE_OP_CONTEXT_H_
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/str_cat.h"
+#include "onnxedit/shapes.h"
+
+namespace onnxedit {
+
+using Elements = std::vector<Element>;
+
+// One node, as a shape rule sees it. ONNX's function for the op has run, and has filled `outputs`
+// as far as it can; the rule adds what takes arithmetic.
+struct OpContext {
+  // A symbolic size that the node allows only one value of.
+  struct Pin {
+    Dim size;
+    int64_t value;
+  };
+
+  const std::string& op() const { return node->op_type(); }
+  // Unknown in all respects if the input is omitted.
+  const ValueShape& input(size_t slot) const;
+  bool has_input(size_t slot) const { return slot < inputs.size() && inputs[slot] != nullptr; }
+  // Null where unknown.
+  const Shape* shape(size_t slot) const { return input(slot).dims ? &*input(slot).dims : nullptr; }
+  const Elements* contents(size_t slot) const { return input(slot).contents.get(); }
+
+  const onnx::AttributeProto* attribute(std::string_view name) const;
+  int64_t Int(std::string_view name, int64_t otherwise) const;
+  std::string_view String(std::string_view name, std::string_view otherwise) const;
+  // An ints attribute, or `otherwise` if there is none.
+  Dims Ints(std::string_view name, Dims otherwise = {}) const;
+  // A list that is an attribute in some opsets and input `slot` in others. Its elements are
+  // unknown if only its length is known; nothing if not even that, or if it is absent.
+  std::optional<Elements> List(std::string_view attribute_name, size_t slot) const;
+  // The same, if all are numbers.
+  std::optional<Dims> Numbers(std::string_view attribute_name, size_t slot) const;
+  bool HasList(std::string_view name, size_t slot) const {
+    return attribute(name) || has_input(slot);
+  }
+
+  void SetShape(Shape dims, size_t slot = 0) {
+    if (slot < outputs.size()) outputs[slot].dims = std::move(dims);
+  }
+  template <typename... Parts>
+  void Fail(const Parts&... parts) {
+    if (fault.empty()) fault = absl::StrCat(parts...);
+  }
+  // For two sizes that must be equal: the better known of them. Fails with `what` if they cannot
+  // be.
+  Dim Equate(const Dim& a, const Dim& b, std::string_view what);
+  Shape BroadcastShapes(const Shape& a, const Shape& b);
+
+  const onnx::NodeProto* node = nullptr;  // With a function's attributes filled in.
+  int version = 0;                        // In which the op took this form.
+  absl::InlinedVector<const ValueShape*, 4> inputs;
+  absl::InlinedVector<ValueShape, 1> outputs;
+  std::string fault;
+  std::vector<Pin> pins;
+};
+
+// An axis counted from the front; nothing if it is out of range.
+std::optional<size_t> Axis(int64_t axis, size_t rank);
+// The axes as numbers, or all of them if the list is absent; nothing if any is unknown or invalid.
+std::optional<std::vector<size_t>> AxesOf(const OpContext& context, size_t slot, size_t rank);
+
+using ShapeRule = void (*)(OpContext&);
+using RuleTable = absl::flat_hash_map<std::string_view, ShapeRule>;
+
+// Each adds the rules of its file.
+void AddLayoutRules(RuleTable& rules);
+void AddMathRules(RuleTable& rules);
+void AddWindowRules(RuleTable& rules);
+// These run second, once the output's dims are numbers and few.
+void AddContentsMoves(RuleTable& rules);
+void AddContentsArithmetic(RuleTable& rules);
+
+// One axis of a Slice, with its bounds clamped.
+struct SliceAxis {
+  size_t axis;
+  Dim start;
+  int64_t step;
+  Dim length;
+};
+std::optional<std::vector<SliceAxis>> SliceAxesOf(const OpContext& context);
+
+}  // namespace onnxedit
+
+#endif  // ONNXEDIT_SHAPE_OP_CONTEXT_H_

@@ -1,0 +1,304 @@
+#include "onnxedit/shape/op_inference.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "absl/container/node_hash_map.h"
+#include "absl/strings/str_replace.h"
+#include "onnx/checker.h"
+#include "onnxedit/base/text.h"
+#include "onnxedit/model/constant_data.h"
+#include "onnxedit/shape/inference.h"
+#include "onnxedit/shape/onnx_bridge.h"
+#include "onnxedit/shape/polynomial.h"
+#include "onnxedit/shape/value_shape.h"
+
+namespace onnxedit {
+namespace {
+
+constexpr size_t kHighestRank = 1024;
+
+struct Op {
+  const onnx::OpSchema* schema = nullptr;
+  ShapeRule shape_rule = nullptr;
+  ShapeRule contents_rule = nullptr;
+};
+
+// The main graph or a function, with its own opsets.
+struct Root {
+  onnx::checker::CheckerContext checker;
+  int64_t opset = 0;
+  absl::node_hash_map<std::pair<std::string, std::string>, Op> ops;
+};
+
+// What an op gave for some attributes and inputs.
+struct Outcome {
+  absl::InlinedVector<ValueShape, 1> outputs;
+  std::vector<OpContext::Pin> pins;
+};
+
+ShapeRule FindRule(const RuleTable& rules, std::string_view op) {
+  const auto found = rules.find(op);
+  return found == rules.end() ? nullptr : found->second;
+}
+
+Op LookUp(const Node& node, std::optional<int64_t> version) {
+  static const auto* const kRules = [] {
+    auto* rules = new std::pair<RuleTable, RuleTable>;
+    AddLayoutRules(rules->first);
+    AddMathRules(rules->first);
+    AddWindowRules(rules->first);
+    AddContentsMoves(rules->second);
+    AddContentsArithmetic(rules->second);
+    return rules;
+  }();
+  if (!version) return {};
+  Op op{onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(*version),
+                                       node.is_standard() ? "" : node.proto().domain())};
+  if (op.schema && node.is_standard()) {
+    op.shape_rule = FindRule(kRules->first, node.op_type());
+    op.contents_rule = FindRule(kRules->second, node.op_type());
+  }
+  return op;
+}
+
+template <typename T>
+void AppendBits(const T& value, std::string& key) {
+  key.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+void AppendDim(const Dim& dim, std::string& key) {
+  if (const std::optional<int64_t> number = dim.constant()) {
+    key += 'n';
+    return AppendBits(*number, key);
+  }
+  absl::StrAppend(&key, "s", dim.is_known() ? Polynomial::TextOf(dim) : "", "\n");
+}
+
+// All that the node's schema check depends on: the op, which slots are used, and the attributes.
+// False for attributes too large to be worth it.
+bool AppendForm(const Op& op, const onnx::NodeProto& node, std::string& key) {
+  AppendBits(&op, key);
+  for (const std::string& name : node.input()) key += name.empty() ? '-' : 'i';
+  key += '>';
+  for (const std::string& name : node.output()) key += name.empty() ? '-' : 'o';
+  for (const onnx::AttributeProto& attribute : node.attribute()) {
+    const size_t size = attribute.ByteSizeLong();
+    if (size > 256) return false;
+    key += '@';
+    AppendBits(size, key);
+    key.resize(key.size() + size);
+    std::ignore = attribute.SerializeWithCachedSizesToArray(
+        reinterpret_cast<uint8_t*>(&key[key.size() - size]));
+  }
+  return true;
+}
+
+bool AppendInputs(const OpContext& op, std::string& key) {
+  for (const ValueShape* input : op.inputs) {
+    key += input ? '(' : '_';
+    if (input == nullptr) continue;
+    if (input->container) return false;
+    AppendBits(input->element_type, key);
+    if (input->dims) {
+      key += '[';
+      for (const Dim& dim : *input->dims) AppendDim(dim, key);
+    }
+    if (input->contents) {
+      key += '{';
+      for (const Element& element : *input->contents) {
+        AppendDim(element.value, key);
+        if (element.is_size) key += '+';
+        if (element.denominator != 1) AppendDim(element.denominator, key += '/');
+      }
+    }
+  }
+  return true;
+}
+
+// ONNX's functions divide by these without looking.
+std::string_view ZeroDivisor(const OpContext& op) {
+  for (const std::string_view name : {"strides", "dilations", "kernel_shape"}) {
+    const onnx::AttributeProto* list = op.attribute(name);
+    if (list && std::ranges::any_of(list->ints(), [](int64_t n) { return n < 1; })) return name;
+  }
+  for (const std::string_view name : {"group", "blocksize", "num_outputs"}) {
+    if (op.Int(name, 1) < 1) return name;
+  }
+  return "";
+}
+
+void ApplyRules(const Op& rules, OpContext& op) {
+  if (op.outputs.empty()) return;
+  if (rules.shape_rule) rules.shape_rule(op);
+  for (ValueShape& output : op.outputs) {
+    if (!output.dims) continue;
+    if (output.dims->size() > kHighestRank) output.dims.reset();
+    for (size_t axis = 0; output.dims && axis < output.dims->size(); ++axis) {
+      Dim& dim = (*output.dims)[axis];
+      if (dim.constant().value_or(0) >= 0) continue;
+      op.Fail("its result would have the negative size ", dim.ToString());
+      dim = Dim();
+    }
+  }
+  const ValueShape& first = op.outputs[0];
+  if (rules.contents_rule && op.fault.empty() && first.dims &&
+      std::ranges::all_of(*first.dims, &Dim::is_constant) &&
+      TracksContents(first.element_type,
+                     Product(*first.dims).constant().value_or(kMostContents + 1))) {
+    rules.contents_rule(op);
+  }
+}
+
+}  // namespace
+
+struct OpInference::State {
+  Root& RootOf(const Node& node) {
+    const Graph& graph = node.graph().root();
+    const auto [entry, is_new] = roots.try_emplace(&graph);
+    Root& root = entry->second;
+    if (is_new) {
+      std::unordered_map<std::string, int> imports;
+      for (const auto& import :
+           graph.function() ? graph.function()->opset_import() : model.structure().opset_import()) {
+        imports[import.domain()] = static_cast<int>(import.version());
+      }
+      if (imports.empty() && model.structure().ir_version() < 3) imports[""] = 1;
+      root.checker.set_opset_imports(std::move(imports));
+      root.checker.set_ir_version(static_cast<int>(model.structure().ir_version()));
+      root.opset = model.opset(graph).value_or(0);
+    }
+    return root;
+  }
+
+  const Op& OpOf(const Node& node) {
+    auto& ops = RootOf(node).ops;
+    const auto [entry, is_new] = ops.try_emplace({node.proto().domain(), node.op_type()});
+    if (is_new) entry->second = LookUp(node, model.opset(node.graph(), node.proto().domain()));
+    return entry->second;
+  }
+
+  const Model& model;
+  absl::node_hash_map<const Graph*, Root> roots;
+  DimTable dims;
+  // Models repeat their layers, so most nodes have been seen before.
+  absl::flat_hash_set<std::string> sound_forms;
+  absl::flat_hash_map<std::string, Outcome> outcomes;
+  std::string key;
+};
+
+OpInference::OpInference(const Model& model) : state_(new State{.model = model}) {}
+OpInference::~OpInference() = default;
+
+void LoadSchemas() { onnx::OpSchemaRegistry::Schema("Identity"); }
+
+bool OpInference::IsPlainConstant(const Node& node) {
+  const onnx::NodeProto& proto = node.proto();
+  const onnx::AttributeProto& attribute = proto.attribute(0);
+  return proto.input_size() == 0 && proto.output_size() == 1 && proto.domain().empty() &&
+         attribute.name() == "value" && attribute.type() == onnx::AttributeProto::TENSOR &&
+         attribute.t().data_type() <= onnx::TensorProto::COMPLEX128 &&
+         state_->RootOf(node).opset >= 9;
+}
+
+OpInference::Verdict OpInference::Verify(const Node& node, const onnx::NodeProto& proto) {
+  const Op& op = state_->OpOf(node);
+  std::string& key = state_->key;
+  key.clear();
+  const bool has_key = AppendForm(op, proto, key);
+  Verdict verdict{.can_infer = op.schema != nullptr};
+  if (has_key && state_->sound_forms.contains(key)) return verdict;
+  try {
+    onnx::checker::check_node(proto, state_->RootOf(node).checker, {});
+    if (has_key) state_->sound_forms.insert(key);
+    return verdict;
+  } catch (const std::exception& error) {
+    verdict.fault = Reword(error);
+  }
+  if (op.schema == nullptr) {
+    if (verdict.fault.starts_with("No Op registered")) {
+      verdict.kind = Fault::Kind::kUnknownOp;
+      verdict.fault =
+          absl::StrCat("opset ", state_->model.opset(node.graph(), proto.domain()).value_or(0),
+                       " has no such op");
+    }
+    return verdict;
+  }
+  try {
+    op.schema->Verify(proto);
+  } catch (const std::exception&) {
+    verdict.can_infer = false;
+  }
+  return verdict;
+}
+
+bool OpInference::Infer(const Node& node, OpContext& op, InferBody infer_body) {
+  const Op& rules = state_->OpOf(node);
+  const onnx::OpSchema& schema = *rules.schema;
+  const bool any_rule = schema.has_type_and_shape_inference_function() || schema.HasFunction();
+  op.version = schema.since_version();
+  std::string& key = state_->key;
+  key.clear();
+  const bool has_key =
+      node.subgraphs().empty() && AppendForm(rules, *op.node, key) && AppendInputs(op, key);
+  if (const auto seen = has_key ? state_->outcomes.find(key) : state_->outcomes.end();
+      seen != state_->outcomes.end()) {
+    op.outputs = seen->second.outputs;
+    op.pins = seen->second.pins;
+    return any_rule;
+  }
+  if (const std::string_view name = ZeroDivisor(op); !name.empty()) {
+    op.Fail("its ", name, " must be 1 or more");
+    return true;
+  }
+  const BridgeResult result =
+      InferWithOnnx(state_->model, node, schema, op, state_->dims, infer_body);
+  if (result.failed) return true;
+  if (node.Is("Constant") && op.node->attribute_size() == 1 && op.outputs[0].dims &&
+      TracksContents(op.outputs[0].element_type,
+                     Product(*op.outputs[0].dims).constant().value_or(0))) {
+    const absl::StatusOr<Tensor> tensor = ReadAttribute(state_->model, op.node->attribute(0));
+    if (tensor.ok()) op.outputs[0] = ShapeOfTensor(*tensor);
+  }
+  ApplyRules(rules, op);
+  if (has_key && op.fault.empty() && !result.read_constant)
+    state_->outcomes[key] = {op.outputs, op.pins};
+  return any_rule;
+}
+
+std::string DescribeFault(const Node& node, const OpContext& op) {
+  constexpr size_t kMostShown = 5;
+  std::string text = op.fault;
+  size_t shown = 0;
+  for (size_t slot = 0; slot < op.inputs.size() && shown < kMostShown; ++slot) {
+    if (!op.has_input(slot)) continue;
+    absl::StrAppend(&text, shown++ == 0 ? " (" : ", ", Quote(node.input(slot)->name()), " is ",
+                    op.input(slot).ToString());
+  }
+  return shown > 0 ? text + ")" : text;
+}
+
+void BindAttributes(const absl::flat_hash_map<std::string_view, const onnx::AttributeProto*>& bound,
+                    onnx::NodeProto& node) {
+  auto& attributes = *node.mutable_attribute();
+  for (int i = attributes.size(); i-- > 0;) {
+    if (!attributes[i].has_ref_attr_name()) continue;
+    const auto found = bound.find(attributes[i].ref_attr_name());
+    if (found == bound.end()) {
+      attributes.DeleteSubrange(i, 1);
+      continue;
+    }
+    std::string name = attributes[i].name();
+    attributes[i] = *found->second;
+    attributes[i].set_name(std::move(name));
+  }
+}
+
+std::string Reword(const std::exception& error) {
+  std::string text = OneLine(absl::StrReplaceAll(
+      error.what(), {{"[ShapeInferenceError]", ""}, {"[TypeInferenceError]", ""}}));
+  if (text.ends_with('.')) text.pop_back();
+  return text;
+}
+
+}  // namespace onnxedit
