@@ -2,7 +2,9 @@ cmake_minimum_required(VERSION 3.25)
 project(onnxedit VERSION 0.1.0 LANGUAGES CXX)
 
 option(ONNXEDIT_BUILD_RUNTIME "Build sessions, compare and simplify, on ONNX Runtime" ${PROJECT_IS_TOP_LEVEL})
-option(ONNXEDIT_BUILD_CLI "Build the onnxedit command" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+cmake_dependent_option(ONNXEDIT_BUILD_CLI "Build the onnxedit command" ${PROJECT_IS_TOP_LEVEL}
+  ONNXEDIT_BUILD_RUNTIME OFF)
 option(ONNXEDIT_BUILD_TESTS "Build the tests, examples and benchmarks" OFF)
 option(ONNXEDIT_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ONNXEDIT_SANITIZE "Build with ASan and UBSan" OFF)

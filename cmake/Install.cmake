@@ -2,6 +2,11 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/onnxedit)
 install(TARGETS onnxedit EXPORT onnxedit)
+if(ONNXEDIT_BUILD_RUNTIME)
+  install(TARGETS onnxedit_runtime EXPORT onnxedit_runtime)
+  install(EXPORT onnxedit_runtime NAMESPACE onnxedit:: FILE onnxeditRuntimeTargets.cmake
+    DESTINATION ${package_dir})
+endif()
 install(DIRECTORY include/onnxedit TYPE INCLUDE)
 install(EXPORT onnxedit NAMESPACE onnxedit:: FILE onnxeditTargets.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(onnxeditConfigVersion.cmake COMPATIBILITY SameMinorVersion)

@@ -9,3 +9,8 @@ if(NOT TARGET ONNX::onnx)
   find_dependency(ONNX 1.22 CONFIG)
 endif()
 include(${CMAKE_CURRENT_LIST_DIR}/onnxeditTargets.cmake)
+
+if("runtime" IN_LIST onnxedit_FIND_COMPONENTS)
+  find_dependency(miniz CONFIG)
+  include(${CMAKE_CURRENT_LIST_DIR}/onnxeditRuntimeTargets.cmake)
+endif()

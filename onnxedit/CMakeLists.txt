@@ -12,9 +12,19 @@ target_link_libraries(onnxedit
   PRIVATE absl::str_format absl::strings utf8_range::utf8_validity)
 target_precompile_headers(onnxedit PRIVATE precompiled.h)
 
+if(ONNXEDIT_BUILD_RUNTIME)
+  onnxedit_library(onnxedit_runtime runtime simplify)
+  add_library(onnxedit::runtime ALIAS onnxedit_runtime)
+  set_target_properties(onnxedit_runtime PROPERTIES EXPORT_NAME runtime)
+  # ONNX Runtime is loaded when first needed, so only its header is taken here.
+  target_include_directories(onnxedit_runtime SYSTEM PRIVATE ${ONNXEDIT_ORT_INCLUDE_DIR})
+  target_link_libraries(onnxedit_runtime PUBLIC onnxedit PRIVATE absl::crc32c miniz::miniz ${CMAKE_DL_LIBS})
+  target_precompile_headers(onnxedit_runtime PRIVATE precompiled.h)
+endif()
+
 if(ONNXEDIT_BUILD_CLI)
   onnxedit_library(onnxedit_commands commands)
-  target_link_libraries(onnxedit_commands PUBLIC onnxedit nlohmann_json::nlohmann_json PRIVATE CLI11::CLI11)
+  target_link_libraries(onnxedit_commands PUBLIC onnxedit_runtime nlohmann_json::nlohmann_json PRIVATE CLI11::CLI11)
   target_precompile_headers(onnxedit_commands PRIVATE precompiled.h <nlohmann/json.hpp>)
 
   add_executable(onnxedit_cli cli/main.cc cli/progress_bar.cc)

@@ -53,7 +53,7 @@ class Model {
   Model& operator=(Model&&) noexcept;
   ~Model();
 
-  // Copies the graph and shares the weights. Not inside a transaction.
+  // Copies the graph and shares the weights.
   Model Clone() const;
 
   // The proto with placeholders for its large tensors: good to read, not to serialise (ToProto

@@ -1,4 +1,5 @@
-// All of onnxedit::onnxedit.
+// Everything. What compare.h, samples.h, session.h and simplify.h declare is in the CMake target
+// onnxedit::runtime; the rest is in onnxedit::onnxedit.
 #ifndef ONNXEDIT_ONNXEDIT_H_
 #define ONNXEDIT_ONNXEDIT_H_
 
@@ -6,7 +7,10 @@
 #include "absl/status/status_macros.h"
 #include "onnxedit/check.h"
 #include "onnxedit/clip.h"
+#include "onnxedit/compare.h"
 #include "onnxedit/constants.h"
+#include "onnxedit/diff.h"
+#include "onnxedit/difference.h"
 #include "onnxedit/dim.h"
 #include "onnxedit/dims.h"
 #include "onnxedit/element_type.h"
@@ -17,7 +21,9 @@
 #include "onnxedit/model.h"
 #include "onnxedit/progress.h"
 #include "onnxedit/rewriter.h"
+#include "onnxedit/samples.h"
 #include "onnxedit/select.h"
+#include "onnxedit/session.h"
 #include "onnxedit/shapes.h"
 #include "onnxedit/tensor.h"
 #include "onnxedit/transaction.h"

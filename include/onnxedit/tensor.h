@@ -28,6 +28,9 @@ using Number = long double;
 // Nothing for negative dims, or more elements than any file could hold.
 std::optional<int64_t> ElementCount(std::span<const int64_t> dims);
 
+// The position of element `index`, in row-major order.
+Dims PositionOf(int64_t index, const Dims& dims);
+
 // "float32[1,3]"; "float32" for a scalar.
 std::string FormatTensorType(ElementType type, std::span<const int64_t> dims);
 
@@ -133,6 +136,18 @@ class Tensor {
   int64_t size_ = 0;
   std::shared_ptr<const Blob> blob_;
   std::shared_ptr<const std::vector<std::string>> strings_;
+};
+
+// Tensors by name, in an order that matters.
+struct NamedTensors : std::vector<std::pair<std::string, Tensor>> {
+  using vector::vector;
+  // Null if there is none.
+  const Tensor* Find(std::string_view name) const {
+    for (const auto& entry : *this) {
+      if (entry.first == name) return &entry.second;
+    }
+    return nullptr;
+  }
 };
 
 // Reads a .npy file, a serialised TensorProto (.pb), or raw bytes (.bin, .raw). Only raw bytes

@@ -1,3 +1,5 @@
+#include <malloc.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -28,6 +30,20 @@ int Fail(std::string_view message) {
   const char* label = HasColour(STDERR_FILENO) ? "\033[1;31merror:\033[0m" : "error:";
   std::fprintf(stderr, "%s %s\n", label, EscapeLines(message).c_str());
   return 2;
+}
+
+// Faulting a graph's worth of heap in by 4 KiB pages takes a quarter of a short command.
+void UseHugePages() {
+#ifdef __GLIBC__
+  constexpr int kHeap = 24 << 20;
+  mallopt(M_TOP_PAD, kHeap);
+  mallopt(M_TRIM_THRESHOLD, 2 * kHeap);
+  mallopt(M_MMAP_THRESHOLD, 4 << 20);
+  char* start = static_cast<char*>(sbrk(0));
+  void* volatile grown = std::malloc(1 << 20);
+  std::free(grown);
+  madvise(start, static_cast<char*>(sbrk(0)) - start, MADV_HUGEPAGE);
+#endif
 }
 
 bool IsHelp(std::string_view word) { return word == "--help" || word == "-h"; }
@@ -70,6 +86,7 @@ int Run(std::vector<std::string> words, std::optional<Model>& model) {
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A file size limit is then an error like a full disk.
+  onnxedit::UseHugePages();
   std::optional<onnxedit::Model> model;
   int status = 0;
   try {

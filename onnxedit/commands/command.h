@@ -12,6 +12,7 @@
 #include "absl/status/statusor.h"
 #include "nlohmann/json.hpp"
 #include "onnxedit/commands/arguments.h"
+#include "onnxedit/compare.h"
 #include "onnxedit/io.h"
 #include "onnxedit/model.h"
 #include "onnxedit/progress.h"
@@ -38,9 +39,6 @@ struct Report {
   absl::Status failure;
 };
 
-// How --verify holds the result against the original.
-enum class Keeps : uint8_t { kNothing, kResults, kRows, kInnerValues, kResultsRoughly };
-
 struct Command {
   enum class Group : uint8_t { kRead, kEdit, kRun };
 
@@ -57,7 +55,10 @@ struct Command {
 
   // Whether it infers shapes, which can be made ready while the model loads.
   bool infers = true;
-  Keeps keeps = Keeps::kNothing;
+  // What --verify holds the result to.
+  Expectation keeps = Expectation::kRuns;
+  // Where that depends on the arguments.
+  Expectation (*keeps_given)(const Arguments&) = nullptr;
   // Lets an edit choose how it is saved. Such an edit has no place in a script.
   absl::Status (*configure_save)(const Arguments&, SaveOptions&) = nullptr;
   // Answers without a model, if the arguments ask for that.
@@ -72,6 +73,8 @@ absl::StatusOr<const Command*> FindCommand(std::string_view name);
 void AddModelCommands(std::vector<Command>& commands);
 void AddTensorCommands(std::vector<Command>& commands);
 void AddEditCommands(std::vector<Command>& commands);
+void AddRunCommands(std::vector<Command>& commands);
+void AddCompareCommands(std::vector<Command>& commands);
 
 }  // namespace onnxedit
 

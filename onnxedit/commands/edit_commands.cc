@@ -71,7 +71,7 @@ void AddEditCommands(std::vector<Command>& commands) {
                       Flag("--keep-targets", "Take sizes inside the graph as meant; repair none.")},
        .example = "input=1,3,224,224",
        .edit = SetDimsCommand,
-       .keeps = Keeps::kRows});
+       .keeps = Expectation::kSameResults});
   commands.push_back(
       {.name = "set-clip",
        .group = kEdit,
@@ -96,7 +96,7 @@ void AddEditCommands(std::vector<Command>& commands) {
                       NodesOption(), OpOption()},
        .example = "--outputs features",
        .edit = ExtractCommand,
-       .keeps = Keeps::kInnerValues});
+       .keeps = Expectation::kSameValues});
   commands.push_back({.name = "add-output",
                       .group = kEdit,
                       .summary = "Make inner values outputs too.",
@@ -106,7 +106,7 @@ void AddEditCommands(std::vector<Command>& commands) {
                           [](Model& model, const Arguments& arguments) {
                             return AddOutputs(model, arguments.List("PATTERN"));
                           },
-                      .keeps = Keeps::kResults});
+                      .keeps = Expectation::kSameResults});
   commands.push_back({.name = "remove-output",
                       .group = kEdit,
                       .summary = "Drop outputs, with what only they needed.",
@@ -116,7 +116,7 @@ void AddEditCommands(std::vector<Command>& commands) {
                           [](Model& model, const Arguments& arguments) {
                             return RemoveOutputs(model, arguments.List("PATTERN"));
                           },
-                      .keeps = Keeps::kResults});
+                      .keeps = Expectation::kSameResults});
   commands.push_back(
       {.name = "repack",
        .group = kEdit,
@@ -126,13 +126,13 @@ void AddEditCommands(std::vector<Command>& commands) {
        .example = "--external",
        .edit = [](Model&, const Arguments&) { return absl::StatusOr<EditReport>(EditReport()); },
        .infers = false,
-       .keeps = Keeps::kResults,
+       .keeps = Expectation::kSameResults,
        .configure_save = ConfigureRepack});
   commands.push_back({.name = "infer-shapes",
                       .group = kEdit,
                       .summary = "Record the type and shape of every value.",
                       .edit = [](Model& model, const Arguments&) { return RecordShapes(model); },
-                      .keeps = Keeps::kResults});
+                      .keeps = Expectation::kSameResults});
 }
 
 }  // namespace onnxedit

@@ -6,6 +6,7 @@
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/commands/format.h"
+#include "onnxedit/commands/runtime_options.h"
 #include "onnxedit/shape/inference.h"
 
 namespace onnxedit {
@@ -44,9 +45,22 @@ absl::Status Edit(const Command& command, const Arguments& arguments, Model& mod
   SaveOptions options{.share_weights = arguments.Has("--share-weights"),
                       .dry_run = arguments.Has("--dry-run")};
   if (command.configure_save) ABSL_RETURN_IF_ERROR(command.configure_save(arguments, options));
+  const std::optional<Model> original =
+      arguments.Has("--verify") ? std::optional(model.Clone()) : std::nullopt;
   ABSL_ASSIGN_OR_RETURN(const EditReport edited, command.edit(model, arguments));
   AddEditReport(edited, report);
   if (edited.changes.empty() && !command.configure_save) report.text += "nothing to change\n";
+  if (original) {
+    const Expectation keeps = command.keeps_given ? command.keeps_given(arguments) : command.keeps;
+    ABSL_ASSIGN_OR_RETURN(const Verification verified, Verify(*original, model, keeps));
+    report.json["verify"] = ComparisonToJson(verified.comparison);
+    report.json["verify"].update(
+        {{"ok", verified.passed}, {"compared", verified.compared}, {"summary", verified.summary}});
+    absl::StrAppend(&report.text, Bold(report, "verify: "), verified.summary,
+                    verified.passed ? "\n" : "; nothing was written\n");
+    report.negative = !verified.passed;
+    if (report.negative) return absl::OkStatus();
+  }
   options.progress = report.Track("Writing");
   ABSL_ASSIGN_OR_RETURN(const SaveReport saved, Save(model, output, options));
   AddSaveReport(saved, options.dry_run, report);
@@ -60,7 +74,8 @@ absl::Status Execute(const Command& command, const Arguments& arguments,
   if (command.answer_alone && command.answer_alone(arguments, report)) return absl::OkStatus();
   if (!arguments.Has("MODEL"))
     return Invalid("MODEL is missing; see `onnxedit ", command.name, " --help`");
-  const std::jthread schemas(command.infers ? LoadSchemas : [] {});
+  std::jthread schemas;
+  if (command.infers) schemas = std::jthread(LoadSchemas);
   // A command that only reads shows what it can of a model without its weights.
   ABSL_ASSIGN_OR_RETURN(model,
                         Load(arguments.Text("MODEL"),

@@ -122,14 +122,48 @@ Json AttributeToJson(const Model& model, const onnx::AttributeProto& attribute) 
   }
 }
 
+Json StatsToJson(const TensorStats& stats) {
+  const auto number = [&](double figure) {
+    return stats.finite > 0 ? NumberToJson(figure) : Json();
+  };
+  return {{"min", number(stats.min)},
+          {"max", number(stats.max)},
+          {"mean", number(stats.mean())},
+          {"nan", stats.nans},
+          {"inf", stats.infinities}};
+}
+
+Json DifferenceToJson(const Difference& difference) {
+  return {{"ok", difference.passed()},
+          {"mismatch", difference.mismatch.empty() ? Json() : Json(difference.mismatch)},
+          {"max_abs", NumberToJson(difference.max_absolute)},
+          {"max_abs_at", difference.max_absolute_at},
+          {"max_rel", NumberToJson(difference.max_relative)},
+          {"max_rel_at", difference.max_relative_at},
+          {"cosine", difference.elements > 0 ? NumberToJson(difference.cosine()) : Json()},
+          {"elements", difference.elements},
+          {"outside", difference.outside},
+          {"atol", difference.atol},
+          {"rtol", difference.rtol}};
+}
+
+std::string FormatChange(const std::string& before, const std::string& after) {
+  if (before.empty()) return "added: " + after;
+  return after.empty() ? "removed: " + before : absl::StrCat(before, " -> ", after);
+}
+
+Json ChangeToJson(const EditReport::Change& change) {
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  return {{"kind", change.kind},
+          {"name", change.name},
+          {"old", or_null(change.before)},
+          {"new", or_null(change.after)}};
+}
+
 void AddEditReport(const EditReport& edit, Report& report) {
   if (report.wants_json) {
     Json& changes = report.json["changes"] = Json::array();
-    const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
-    for (const auto& [kind, name, before, after] : edit.changes) {
-      changes.push_back(
-          {{"kind", kind}, {"name", name}, {"old", or_null(before)}, {"new", or_null(after)}});
-    }
+    for (const EditReport::Change& change : edit.changes) changes.push_back(ChangeToJson(change));
     report.json["notes"] = edit.notes;
     return;
   }
@@ -143,10 +177,7 @@ void AddEditReport(const EditReport& edit, Report& report) {
     if (shown[kind] == kMostOfAKind + 1 && left > 1) {
       table.Add({kind, absl::StrCat("and ", WithCommas(left), " more"), "(--json lists all)"});
     } else if (shown[kind] <= kMostOfAKind || totals[kind] == kMostOfAKind + 1) {
-      const std::string what = before.empty()  ? "added: " + after
-                               : after.empty() ? "removed: " + before
-                                               : absl::StrCat(before, " -> ", after);
-      table.Add({kind, name, what});
+      table.Add({kind, name, FormatChange(before, after)});
     }
   }
   report.text += table.ToString();

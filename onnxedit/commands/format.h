@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "onnxedit/commands/command.h"
+#include "onnxedit/difference.h"
 #include "onnxedit/shapes.h"
 
 namespace onnxedit {
@@ -34,6 +35,12 @@ Json TensorToJson(const Tensor& tensor);
 Json NumberToJson(double number);
 Json AttributeToJson(const Model& model, const onnx::AttributeProto& attribute);
 
+Json StatsToJson(const TensorStats& stats);
+Json DifferenceToJson(const Difference& difference);
+
+// "OLD -> NEW", "added: NEW" or "removed: OLD".
+std::string FormatChange(const std::string& before, const std::string& after);
+Json ChangeToJson(const EditReport::Change& change);
 void AddEditReport(const EditReport& edit, Report& report);
 
 // ASCII only, so that it is as harmless on a terminal as the text is.

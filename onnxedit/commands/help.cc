@@ -22,13 +22,16 @@ std::vector<Parameter> AllParameters(const Command& command) {
       One("MODEL", "", "An .onnx file, or ONNX text in an .onnxtxt file.")};
   all.insert(all.end(), command.parameters.begin(), command.parameters.end());
   if (command.edit) {
-    all.insert(all.end(), {One("-o,--output", "OUT",
-                               "Where to write. Default: STEM.COMMAND.onnx beside the input."),
-                           Flag("--in-place", "Replace the input."),
-                           Flag("--share-weights",
-                                "Refer to the input's data files instead of copying them; OUT must "
-                                "be in their folder."),
-                           Flag("--dry-run", "Report, and write nothing.")});
+    all.insert(
+        all.end(),
+        {One("-o,--output", "OUT", "Where to write. Default: STEM.COMMAND.onnx beside the input."),
+         Flag("--in-place", "Replace the input."),
+         Flag("--share-weights",
+              "Refer to the input's data files instead of copying them; OUT must "
+              "be in their folder."),
+         Flag("--dry-run", "Report, and write nothing."),
+         Flag("--verify",
+              "Run the result in ONNX Runtime, against the original, before writing it.")});
   }
   all.push_back(Flag("--json", "Print the report as one JSON document."));
   return all;

@@ -12,6 +12,8 @@ std::span<const Command> Commands() {
     AddModelCommands(commands);
     AddTensorCommands(commands);
     AddEditCommands(commands);
+    AddRunCommands(commands);
+    AddCompareCommands(commands);
     std::ranges::stable_sort(commands, {}, &Command::group);
     return commands;
   }();

@@ -48,16 +48,7 @@ Json AsJson(const Listed& entry) {
                {"shape", entry.header.dims},
                {"readers", std::move(readers)}};
   if (entry.values) json["values"] = TensorToJson(*entry.values);
-  if (const auto& stats = entry.stats) {
-    const auto number = [&](double figure) {
-      return stats->finite > 0 ? NumberToJson(figure) : Json();
-    };
-    json["stats"] = {{"min", number(stats->min)},
-                     {"max", number(stats->max)},
-                     {"mean", number(stats->mean())},
-                     {"nan", stats->nans},
-                     {"inf", stats->infinities}};
-  }
+  if (entry.stats) json["stats"] = StatsToJson(*entry.stats);
   return json;
 }
 

@@ -30,7 +30,10 @@ Model::Model(Model&&) noexcept = default;
 Model& Model::operator=(Model&&) noexcept = default;
 Model::~Model() = default;
 
-Model Model::Clone() const { return {structure(), state_->weights, state_->source}; }
+Model Model::Clone() const {
+  return {state_->transaction ? state_->index->Snapshot() : structure(), state_->weights,
+          state_->source};
+}
 
 const onnx::ModelProto& Model::structure() const { return state_->index->proto(); }
 const std::filesystem::path& Model::path() const { return state_->source.path; }

@@ -134,6 +134,10 @@ void Inference::InferMainInputs() {
     if (model_.IsFixed(*input)) continue;
     ValueShape shape;
     if (input->declared_type()) shape = ValueShape::FromProto(*input->declared_type());
+    if (options_.input_dims && options_.input_dims->contains(input)) {
+      const Dims& dims = options_.input_dims->at(input);
+      shape.dims.emplace(dims.begin(), dims.end());
+    }
     for (size_t axis = 0; shape.dims && axis < shape.dims->size(); ++axis) {
       Dim& dim = (*shape.dims)[axis];
       if (dim.symbol()) input_symbols_.insert(*dim.symbol());
@@ -221,6 +225,7 @@ void Inference::Infer(const Node& node) {
     Report(node, Fault::Kind::kShape, DescribeFault(node, op));
     step.after_fault = true;
   }
+  result_->ties.insert(result_->ties.end(), op.ties.begin(), op.ties.end());
   for (const OpContext::Pin& pin : op.pins) {
     if (dead_end_ == nullptr) result_->pins.push_back({pin, &node});
   }

@@ -64,6 +64,7 @@ struct InferenceResult {
   // Of single nodes; the rest are CheckStructure's.
   std::vector<Fault> faults;
   std::vector<Pin> pins;
+  std::vector<std::pair<Dim, Dim>> ties;
   // If nodes whose condition follows from shapes, and whose other branch cannot take those shapes.
   std::vector<const Node*> dead_ends;
 };
@@ -72,6 +73,8 @@ struct InferenceOptions {
   std::shared_ptr<const InferenceResult> baseline = nullptr;
   // The edit changes no value, so nothing is disturbed.
   bool same_results = false;
+  // To try out, in place of the declared ones.
+  const absl::flat_hash_map<const Value*, Dims>* input_dims = nullptr;
   // Runs before each node. It may add constants and nodes, and rewire this node to them.
   std::function<void(const Node&)> before_node = nullptr;
 };

@@ -67,6 +67,7 @@ Dim OpContext::Equate(const Dim& a, const Dim& b, std::string_view what) {
     if (!size.is_opaque()) pins.push_back({size, value.constant().value_or(0)});
     return value;
   }
+  ties.emplace_back(a, b);
   return b.origin() < a.origin() ? b : a;
 }
 
@@ -76,6 +77,8 @@ Shape OpContext::BroadcastShapes(const Shape& a, const Shape& b) {
     const Dim& left = a[a.size() - back];
     const Dim& right = b[b.size() - back];
     const bool forced = left != 1 && right != 1 && (left.is_constant() || right.is_constant());
+    if (left != right && !left.is_constant() && !right.is_constant())
+      ties.emplace_back(left, right);
     result[result.size() - back] =
         forced ? Equate(left, right, "sizes do not broadcast") : Broadcast(left, right);
   }

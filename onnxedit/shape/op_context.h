@@ -66,6 +66,8 @@ struct OpContext {
   absl::InlinedVector<ValueShape, 1> outputs;
   std::string fault;
   std::vector<Pin> pins;
+  // Symbolic sizes that differ in form, and must be equal (or 1, where they broadcast).
+  std::vector<std::pair<Dim, Dim>> ties;
 };
 
 // An axis counted from the front; nothing if it is out of range.

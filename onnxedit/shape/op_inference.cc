@@ -35,6 +35,7 @@ struct Root {
 struct Outcome {
   absl::InlinedVector<ValueShape, 1> outputs;
   std::vector<OpContext::Pin> pins;
+  std::vector<std::pair<Dim, Dim>> ties;
 };
 
 ShapeRule FindRule(const RuleTable& rules, std::string_view op) {
@@ -245,6 +246,7 @@ bool OpInference::Infer(const Node& node, OpContext& op, InferBody infer_body) {
       seen != state_->outcomes.end()) {
     op.outputs = seen->second.outputs;
     op.pins = seen->second.pins;
+    op.ties = seen->second.ties;
     return any_rule;
   }
   if (const std::string_view name = ZeroDivisor(op); !name.empty()) {
@@ -262,7 +264,7 @@ bool OpInference::Infer(const Node& node, OpContext& op, InferBody infer_body) {
   }
   ApplyRules(rules, op);
   if (has_key && op.fault.empty() && !result.read_constant)
-    state_->outcomes[key] = {op.outputs, op.pins};
+    state_->outcomes[key] = {op.outputs, op.pins, op.ties};
   return any_rule;
 }
 

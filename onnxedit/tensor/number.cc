@@ -149,7 +149,7 @@ Number LoadNumber(ElementType type, const char* data, int64_t index) {
   return type == Proto::FLOAT8E8M0 ? DecodePowerOfTwo(raw) : LayoutOf(type).Decode(raw);
 }
 
-void LoadDoubles(ElementType type, const char* data, int64_t first, std::span<double> out) {
+static void LoadDoubles(ElementType type, const char* data, int64_t first, std::span<double> out) {
   const auto widen = [](auto value) { return static_cast<double>(value); };
   const auto decode = [layout = LayoutOf(type)](uint16_t bits) { return layout.Decode(bits); };
   switch (type) {
@@ -167,6 +167,16 @@ void LoadDoubles(ElementType type, const char* data, int64_t first, std::span<do
     default:
       for (double& value : out) value = widen(LoadNumber(type, data, first++));
   }
+}
+
+DoubleRuns::DoubleRuns(const Tensor& tensor)
+    : tensor_(tensor), total_(tensor.size() * (PartType(tensor.type()) == tensor.type() ? 1 : 2)) {}
+
+std::span<const double> DoubleRuns::Next() {
+  buffer_.resize(std::min<int64_t>(total_ - next_, 2048));
+  LoadDoubles(PartType(tensor_.type()), tensor_.bytes().data(), next_, buffer_);
+  next_ += std::ssize(buffer_);
+  return buffer_;
 }
 
 absl::Status StoreNumber(ElementType type, Number value, char* data, int64_t index) {

@@ -19,12 +19,26 @@ ElementType PartType(ElementType type);
 
 // `type` is real or bool in all of these.
 Number LoadNumber(ElementType type, const char* data, int64_t index);
-void LoadDoubles(ElementType type, const char* data, int64_t first, std::span<double> out);
 
 // Floats round to the nearest, ties to even. Fails where the value would become another: on
 // overflow, a fraction for an integer, an infinity or NaN that the type lacks. Packed elements
 // must start out as zero bits.
 absl::Status StoreNumber(ElementType type, Number value, char* data, int64_t index);
+
+// A numeric tensor's elements as doubles, a few thousand at a time. A complex one gives two each.
+class DoubleRuns {
+ public:
+  explicit DoubleRuns(const Tensor& tensor);
+  bool done() const { return next_ == total_; }
+  // Valid until the next call.
+  std::span<const double> Next();
+
+ private:
+  const Tensor& tensor_;
+  int64_t total_;
+  int64_t next_ = 0;
+  std::vector<double> buffer_;
+};
 
 // The largest finite value of a float type.
 double LargestFloat(ElementType type);

@@ -28,6 +28,11 @@ absl::Status CheckRawSize(ElementType type, const Dims& dims, uint64_t size) {
   return CheckPayloadSize(header, Proto::kRawDataFieldNumber, size);
 }
 
+template <typename Visit>
+void ForEachRun(const Tensor& tensor, Visit visit) {
+  for (DoubleRuns runs(tensor); !runs.done();) visit(runs.Next());
+}
+
 // Builds a numeric tensor from `number_at(part)`.
 template <typename NumberAt>
 absl::StatusOr<Tensor> Generate(ElementType type, Dims dims, NumberAt number_at) {
@@ -53,6 +58,13 @@ std::optional<int64_t> ElementCount(std::span<const int64_t> dims) {
     count *= dim;
   }
   return count;
+}
+
+Dims PositionOf(int64_t index, const Dims& dims) {
+  Dims position(dims.size());
+  for (size_t axis = dims.size(); axis-- > 0 && dims[axis] > 0; index /= dims[axis])
+    position[axis] = index % dims[axis];
+  return position;
 }
 
 std::string FormatTensorType(ElementType type, std::span<const int64_t> dims) {
@@ -123,6 +135,19 @@ absl::StatusOr<Tensor> Tensor::Cast(ElementType type) const {
   if (type == Proto::STRING || type_ == Proto::STRING || PartsOf(type_) > PartsOf(type)) {
     return Invalid(ElementTypeName(type_), " does not convert to ", ElementTypeName(type));
   }
+  if (type == Proto::FLOAT && IsFloat(type_)) {
+    // The usual case: NumPy's float64 for a model's float32.
+    std::string narrow(size_ * sizeof(float), '\0');
+    auto* out = reinterpret_cast<float*>(narrow.data());
+    bool fits = true;
+    ForEachRun(*this, [&](std::span<const double> values) {
+      for (const double value : values) {
+        *out = static_cast<float>(value);
+        fits &= !std::isinf(*out++) || std::isinf(value);
+      }
+    });
+    if (fits) return FromBytes(type, dims_, std::move(narrow));
+  }
   const bool adds_imaginary = PartsOf(type) > PartsOf(type_);
   return Generate(type, dims_, [&](int64_t i) -> Number {
     if (adds_imaginary) return i % 2 == 0 ? At(i / 2) : 0;
@@ -160,13 +185,9 @@ bool Tensor::operator==(const Tensor& other) const {
 
 void TensorStats::Add(const Tensor& tensor) {
   if (tensor.type() == Proto::STRING) return;
-  std::array<double, 2048> buffer;  // NOLINT(*-member-init): filled before each use.
-  const int64_t total = tensor.size() * PartsOf(tensor.type());
   double low = finite > 0 ? min : HUGE_VAL;
   double high = finite > 0 ? max : -HUGE_VAL;
-  for (int64_t first = 0; first < total; first += std::ssize(buffer)) {
-    const auto values = std::span(buffer).first(std::min(total - first, std::ssize(buffer)));
-    LoadDoubles(PartType(tensor.type()), tensor.bytes().data(), first, values);
+  ForEachRun(tensor, [&](std::span<const double> values) {
     double subtotal = 0;
     for (const double value : values) {
       if (std::isfinite(value)) {
@@ -179,7 +200,7 @@ void TensorStats::Add(const Tensor& tensor) {
       }
     }
     sum += subtotal;
-  }
+  });
   if (finite > 0) {
     min = low;
     max = high;

@@ -1,0 +1,160 @@
+// compare and diff.
+#include <algorithm>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "onnxedit/base/errors.h"
+#include "onnxedit/base/text.h"
+#include "onnxedit/commands/format.h"
+#include "onnxedit/commands/runtime_options.h"
+#include "onnxedit/diff.h"
+
+namespace onnxedit {
+namespace {
+
+std::string At(double figure, const Dims& position) {
+  return figure == 0 ? "0" : absl::StrFormat("%.3g at [%s]", figure, absl::StrJoin(position, ","));
+}
+
+std::string Verdict(const Difference& difference) {
+  if (!difference.mismatch.empty()) return "DIFFERS: " + difference.mismatch;
+  if (difference.passed()) return difference.elements == 0 ? "empty" : "ok";
+  return absl::StrFormat("DIFFERS: %s of %s past atol %.3g, rtol %.3g",
+                         WithCommas(difference.outside), WithCommas(difference.elements),
+                         difference.atol, difference.rtol);
+}
+
+void Show(const Comparison& comparison, bool layers, Report& report) {
+  Table table;
+  table.Add({"output", "max abs", "max rel", "cosine", "top-1", "result"});
+  for (const OutputComparison& output : comparison.outputs) {
+    const Difference& difference = output.difference;
+    if (difference.elements == 0) {
+      table.Add({output.name, "-", "-", "-", "-", Verdict(difference)});
+      continue;
+    }
+    const std::string where =
+        comparison.samples > 1 && difference.unequal > 0 ? " of " + output.worst_sample : "";
+    table.Add({output.name, At(difference.max_absolute, difference.max_absolute_at) + where,
+               At(difference.max_relative, difference.max_relative_at),
+               absl::StrFormat("%.6f", difference.cosine()),
+               output.rows > 0 ? absl::StrCat(output.rows_agreeing, "/", output.rows) : "-",
+               Verdict(difference)});
+  }
+  if (!comparison.outputs.empty()) report.text += table.ToString();
+  for (const std::string& note : comparison.notes)
+    absl::StrAppend(&report.text, Bold(report, "note: "), note, "\n");
+  if (const auto& first = comparison.divergence) {
+    absl::StrAppend(
+        &report.text, "The first node that diverges is ", Escape(first->op), " ",
+        Quote(first->node), ": its output ", Quote(first->value), " ",
+        first->difference.mismatch.empty()
+            ? "is off by " + At(first->difference.max_absolute, first->difference.max_absolute_at)
+            : "is " + first->difference.mismatch,
+        ".\n");
+  } else if (layers) {
+    absl::StrAppend(&report.text, Count(comparison.inner_values, "inner value"),
+                    " compared; none diverges.\n");
+  }
+  const bool any = std::ranges::any_of(comparison.outputs, [](const OutputComparison& output) {
+    return output.difference.elements > 0 || !output.difference.passed();
+  });
+  absl::StrAppend(
+      &report.text,
+      !any ? "There is nothing in common to compare; outputs are matched by name"
+           : absl::StrCat(comparison.passed() ? "The results agree" : "The results do not agree",
+                          " on ", Count(comparison.samples, "sample")),
+      ".\n");
+}
+
+absl::StatusOr<Comparison> AgainstSaved(const Model& model, const std::vector<std::string>& sources,
+                                        const CompareOptions& options) {
+  // Inner values may be named too; but a file without a name is the only output's.
+  absl::StatusOr<std::vector<Sample>> expected =
+      FindSamples(sources, NamesOf(ValuesOf(model.graph())));
+  if (!expected.ok()) expected = FindSamples(sources, NamesOf(model.graph().outputs()));
+  if (!expected.ok()) return expected.status();
+  return Compare(model, *expected, options);
+}
+
+absl::Status CompareCommand(const Model& model, const Arguments& arguments, Report& report) {
+  if (arguments.Has("OTHER") == arguments.Has("--expect"))
+    return Invalid("give either a second model or --expect");
+  ABSL_ASSIGN_OR_RETURN(CompareOptions options, ReadRunOptions(model, arguments, report));
+  for (const auto& [name, field] : {std::pair("--atol", &options.tolerance.atol),
+                                    std::pair("--rtol", &options.tolerance.rtol)}) {
+    ABSL_ASSIGN_OR_RETURN(*field, arguments.Real(name));
+    if (!(field->value_or(0) >= 0)) return Invalid(name, " cannot be negative");
+  }
+  options.layers = arguments.Has("--layers");
+  Comparison comparison;
+  if (arguments.Has("OTHER")) {
+    ABSL_ASSIGN_OR_RETURN(const Model other, Load(arguments.Text("OTHER")));
+    ABSL_ASSIGN_OR_RETURN(comparison, Compare(model, other, options));
+  } else {
+    ABSL_ASSIGN_OR_RETURN(comparison, AgainstSaved(model, arguments.List("--expect"), options));
+  }
+  report.negative = !comparison.passed();
+  report.json.update(ComparisonToJson(comparison));
+  Show(comparison, options.layers, report);
+  FinishRunReport(comparison.failures, report);
+  return absl::OkStatus();
+}
+
+absl::Status DiffCommand(const Model& model, const Arguments& arguments, Report& report) {
+  ABSL_RETURN_IF_ERROR(report.failure);
+  ABSL_ASSIGN_OR_RETURN(const Model other, Load(arguments.Text("OTHER")));
+  ABSL_ASSIGN_OR_RETURN(const ModelDiff diff, Diff(model, other, report.Track("Reading")));
+  report.negative = !diff.same();
+  report.json = {{"same", diff.same()}, {"differences", Json::array()}, {"renamed", diff.renamed}};
+  Table table;
+  for (const auto& [kind, name, before, after, values] : diff.entries) {
+    std::string what = before == after ? before : FormatChange(before, after);
+    Json& entry =
+        report.json["differences"].emplace_back(ChangeToJson({kind, name, before, after}));
+    if (values) {
+      absl::StrAppend(&what, ": ", WithCommas(values->unequal), " of ",
+                      WithCommas(values->elements), " differ, by up to ",
+                      At(values->max_absolute, values->max_absolute_at));
+      entry.update({{"unequal", values->unequal},
+                    {"max_abs", NumberToJson(values->max_absolute)},
+                    {"max_abs_at", values->max_absolute_at}});
+    }
+    table.Add({kind, name, what});
+  }
+  report.text = table.ToString();
+  if (diff.renamed > 0)
+    absl::StrAppend(&report.text, Bold(report, "note: "), Count(diff.renamed, "node"),
+                    " matched by structure under other names\n");
+  absl::StrAppend(&report.text,
+                  diff.same() ? "No differences" : Count(std::ssize(diff.entries), "difference"),
+                  ".\n");
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void AddCompareCommands(std::vector<Command>& commands) {
+  commands.push_back({.name = "diff",
+                      .group = Command::Group::kRead,
+                      .summary = "List what differs between two models, weights included.",
+                      .parameters = {Required(One("OTHER", "", "The second model."))},
+                      .example = "edited.onnx",
+                      .read = DiffCommand,
+                      .infers = false});
+  commands.push_back(
+      {.name = "compare",
+       .group = Command::Group::kRun,
+       .summary = "Compare the results of two models, or of one with saved outputs.",
+       .parameters = WithRunOptions(
+           {One("OTHER", "", "The second model; the first is the reference."),
+            Many("--expect", "[NAME=]PATH",
+                 "Saved outputs, as files or as `run --save` writes them."),
+            One("--atol", "X", "Default: rtol times the output's root mean square."),
+            One("--rtol", "X", "Default: 1e-4 for float32, 4e-3 for float16, 0 for integers."),
+            Flag("--layers", "Compare inner values too, and name the first node that diverges.")}),
+       .example = "edited.onnx --layers",
+       .read = CompareCommand});
+}
+
+}  // namespace onnxedit

@@ -1,0 +1,20 @@
+// What run, compare and --verify share.
+#ifndef ONNXEDIT_COMMANDS_RUNTIME_OPTIONS_H_
+#define ONNXEDIT_COMMANDS_RUNTIME_OPTIONS_H_
+
+#include "onnxedit/commands/command.h"
+#include "onnxedit/compare.h"
+
+namespace onnxedit {
+
+std::vector<Parameter> WithRunOptions(std::vector<Parameter> own);
+// Notes in the report which inputs will be made up.
+absl::StatusOr<CompareOptions> ReadRunOptions(const Model& model, const Arguments& arguments,
+                                              Report& report);
+void FinishRunReport(const std::vector<absl::Status>& failures, Report& report);
+
+Json ComparisonToJson(const Comparison& comparison);
+
+}  // namespace onnxedit
+
+#endif  // ONNXEDIT_COMMANDS_RUNTIME_OPTIONS_H_

@@ -1,0 +1,170 @@
+// Seeded values that a model can take.
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <random>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/match.h"
+#include "onnxedit/base/errors.h"
+#include "onnxedit/base/text.h"
+#include "onnxedit/runtime/sample_sizes.h"
+#include "onnxedit/samples.h"
+#include "onnxedit/shape/op_context.h"
+#include "onnxedit/shape/ops.h"
+#include "onnxedit/tensor/number.h"
+#include "onnxedit/tensor/payload.h"
+
+namespace onnxedit {
+namespace {
+
+using Proto = onnx::TensorProto;
+
+// What the graph does with an input's elements.
+struct Demands {
+  std::optional<int64_t> table_size;
+  bool positive = false;
+};
+
+Demands DemandsOn(const Model& model, const Shapes& shapes, const Value& input) {
+  Demands demands;
+  absl::flat_hash_set<const Value*> seen;
+  // Each with what has been added to the elements on the way.
+  for (std::vector<std::pair<const Value*, int64_t>> pending = {{&input, 0}}; !pending.empty();) {
+    const auto [value, offset] = pending.back();
+    pending.pop_back();
+    if (value == nullptr || !seen.insert(value).second) continue;
+    for (const auto [node, slot] : value->uses()) {
+      const auto limit = [&](std::optional<int64_t> size) {
+        if (size)
+          demands.table_size =
+              std::min(demands.table_size.value_or(*size - offset), *size - offset);
+      };
+      const Graph* callee = model.FunctionCalledBy(*node);
+      const Shape table = node->input(0) ? shapes[*node->input(0)].dims.value_or(Shape()) : Shape();
+      if (callee && slot < std::ssize(callee->inputs())) {
+        pending.emplace_back(callee->inputs()[slot], offset);
+      } else if (slot == 1 && !table.empty() &&
+                 (node->op_type().starts_with("Gather") ||
+                  node->op_type().starts_with("Scatter"))) {
+        limit(table[Axis(node->IntAttribute("axis", 0), table.size()).value_or(0)]
+                  .constant()
+                  .value_or(1));
+      } else if (slot == 1 && table.size() > 1 && node->op_type().ends_with("Loss")) {
+        limit(table[1].constant());
+      } else if (slot == 0 && node->Is("OneHot") && node->input(1)) {
+        const std::optional<Tensor> depth = shapes[*node->input(1)].static_contents();
+        if (depth && depth->size() == 1) limit(static_cast<int64_t>(depth->At(0)));
+      } else if (IsOneOf(*node, {"Log", "Pow", "Reciprocal", "Sqrt"}) ||
+                 (slot == 1 && IsOneOf(*node, {"Div", "Mod"}))) {
+        demands.positive = true;
+      } else if (node->Is("Add") && node->input(1 - slot) &&
+                 IsInteger(shapes[*value].element_type)) {
+        const std::optional<Tensor> added = shapes[*node->input(1 - slot)].static_contents();
+        pending.emplace_back(
+            node->output(),
+            offset + (added && added->size() == 1 ? static_cast<int64_t>(added->At(0)) : 0));
+      } else if (IsOneOf(*node, {"Concat", "Where"}) ||
+                 (slot == 0 && (IsOneOf(*node, kReshapingOps) ||
+                                IsOneOf(*node, {"Cast", "Expand", "Gather", "Identity", "Pad",
+                                                "Slice", "Split", "Tile", "Transpose"})))) {
+        for (const Value* output : node->outputs()) pending.emplace_back(output, offset);
+      }
+    }
+  }
+  return demands;
+}
+
+// The standard library's distributions differ between implementations; its engines do not.
+class Source {
+ public:
+  Source(uint64_t seed, std::string_view name) {
+    std::vector<uint32_t> words = {static_cast<uint32_t>(seed), static_cast<uint32_t>(seed >> 32)};
+    words.insert(words.end(), name.begin(), name.end());
+    std::seed_seq sequence(words.begin(), words.end());
+    engine_.seed(sequence);
+  }
+
+  int64_t Below(int64_t end) { return static_cast<int64_t>(engine_() % std::max<int64_t>(end, 1)); }
+  // The sum of four uniform numbers, scaled to a deviation of 1.
+  double Bell() {
+    const uint64_t bits = engine_();
+    const uint64_t sum =
+        (bits & 0xFFFF) + ((bits >> 16) & 0xFFFF) + ((bits >> 32) & 0xFFFF) + (bits >> 48);
+    return ((static_cast<double>(sum) / 0xFFFF) - 2) * std::numbers::sqrt3;
+  }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+absl::StatusOr<Tensor> MakeUp(const Value& input, ElementType type, const Dims& dims,
+                              const Demands& demands, uint64_t seed) {
+  constexpr uint64_t kLargestMadeUp = uint64_t{4} << 30;
+  Source source(seed, input.name());
+  const std::string described = absl::StrCat("cannot make up input ", Quote(input.name()));
+  const int64_t count = ElementCount(dims).value_or(kLargestMadeUp);
+  if (RawSize(type, dims).value_or(count) >= kLargestMadeUp)
+    return Refused(described, ": it takes 4 GiB or more");
+  if (type == Proto::STRING) {
+    std::vector<std::string> words(count);
+    for (std::string& word : words) word = absl::StrCat("word", source.Below(100));
+    return Tensor::FromStrings(dims, std::move(words));
+  }
+  if (BitsOf(type) == 0) return Refused(described, ": it is not a tensor");
+  const auto named = [&](std::string_view part) {
+    return absl::StrContainsIgnoreCase(input.name(), part);
+  };
+  const bool ones = named("mask") || (type == Proto::BOOL && count == 1);
+  const bool counts = named("position") && !dims.empty() && !IsFloat(type);
+
+  const bool is_setting = count == 1 && dims.size() < 2;
+  const int bits = BitsOf(type);
+  const auto next = [&](int64_t i) -> Number {
+    if (ones) return 1;
+    if (counts)
+      return i % dims.back() % std::max<int64_t>(demands.table_size.value_or(dims.back()), 1);
+    if (demands.table_size)
+      return source.Below(
+          std::min<int64_t>(*demands.table_size, int64_t{1} << std::min(bits - 1, 30)));
+    if (type == Proto::BOOL) return source.Below(2);
+    // A length or a size must be neither 0 nor large; bytes are pixels.
+    if (IsInteger(type))
+      return bits > 8 || demands.positive
+                 ? 1 + source.Below(bits > 8 ? 3 : 1)
+                 : source.Below(int64_t{1}
+                                << (bits - (KindOf(type) == ElementKind::kSigned ? 1 : 0)));
+    return demands.positive || is_setting || type == Proto::FLOAT8E8M0 ? 1 + (source.Bell() / 4)
+                                                                       : source.Bell();
+  };
+  std::string bytes(RawSize(type, dims).value_or(0), '\0');
+  for (int64_t i = 0; i < (PartType(type) == type ? count : 2 * count); ++i) {
+    ABSL_RETURN_IF_ERROR(StoreNumber(PartType(type), next(i), bytes.data(), i));
+  }
+  return Tensor::FromBytes(type, dims, std::move(bytes));
+}
+
+}  // namespace
+
+absl::StatusOr<NamedTensors> MakeInputs(const Model& model, const InputOptions& options,
+                                        NamedTensors given) {
+  std::vector<const Value*> missing = model.required_inputs();
+  std::erase_if(missing, [&](const Value* input) { return given.Find(input->name()) != nullptr; });
+  if (missing.empty()) return given;
+  const Shapes shapes = InferShapes(model);
+  for (const Value* input : missing) {
+    if (shapes[*input].container)
+      return Refused("input ", Quote(input->name()), " is ", shapes[*input].ToString(),
+                     "; only tensors can be fed");
+  }
+  ABSL_ASSIGN_OR_RETURN(const auto sizes, ChooseSizes(model, options.dims, given));
+  for (const Value* input : missing) {
+    ABSL_ASSIGN_OR_RETURN(Tensor tensor,
+                          MakeUp(*input, shapes[*input].element_type, sizes.at(input),
+                                 DemandsOn(model, shapes, *input), options.seed));
+    given.emplace_back(input->name(), std::move(tensor));
+  }
+  return given;
+}
+
+}  // namespace onnxedit
