@@ -70,6 +70,7 @@ def save(model, path="in.onnx", data=None):
         path.write_bytes(model.SerializeToString())
     else:
         copy = onnx.ModelProto.FromString(model.SerializeToString())
+        # onnx refuses a location that names a file in the current folder, so it is set afterwards.
         onnx.external_data_helper.convert_model_to_external_data(
             copy, location=f"{path.name}.unsaved", convert_attribute=True
         )
