@@ -9,6 +9,7 @@
 #include "onnxedit/clip.h"
 #include "onnxedit/compare.h"
 #include "onnxedit/constants.h"
+#include "onnxedit/convert.h"
 #include "onnxedit/diff.h"
 #include "onnxedit/difference.h"
 #include "onnxedit/dim.h"
@@ -25,6 +26,7 @@
 #include "onnxedit/select.h"
 #include "onnxedit/session.h"
 #include "onnxedit/shapes.h"
+#include "onnxedit/simplify.h"
 #include "onnxedit/tensor.h"
 #include "onnxedit/transaction.h"
 // IWYU pragma: end_exports

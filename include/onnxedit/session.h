@@ -29,6 +29,8 @@ struct SessionOptions {
   bool optimize = false;
   // "cpu", "cuda", "tensorrt", "xnnpack", ...: one that the loaded build has.
   std::string provider = "cpu";
+  // Starts no threads, so that results do not depend on the number of cores.
+  bool single_thread = false;
 };
 
 // A model as it was when the session was made, unsaved edits included. The runtime maps the weights

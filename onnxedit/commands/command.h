@@ -73,6 +73,7 @@ absl::StatusOr<const Command*> FindCommand(std::string_view name);
 void AddModelCommands(std::vector<Command>& commands);
 void AddTensorCommands(std::vector<Command>& commands);
 void AddEditCommands(std::vector<Command>& commands);
+void AddSimplifyCommand(std::vector<Command>& commands);
 void AddRunCommands(std::vector<Command>& commands);
 void AddCompareCommands(std::vector<Command>& commands);
 

@@ -174,7 +174,9 @@ void AddEditReport(const EditReport& edit, Report& report) {
   Table table;
   for (const auto& [kind, name, before, after] : edit.changes) {
     const int64_t left = totals[kind] - shown[kind]++;
-    if (shown[kind] == kMostOfAKind + 1 && left > 1) {
+    if (kind == "op") {
+      table.Add({kind, name, FormatChange(before, after)});
+    } else if (shown[kind] == kMostOfAKind + 1 && left > 1) {
       table.Add({kind, absl::StrCat("and ", WithCommas(left), " more"), "(--json lists all)"});
     } else if (shown[kind] <= kMostOfAKind || totals[kind] == kMostOfAKind + 1) {
       table.Add({kind, name, FormatChange(before, after)});

@@ -12,6 +12,7 @@ std::span<const Command> Commands() {
     AddModelCommands(commands);
     AddTensorCommands(commands);
     AddEditCommands(commands);
+    AddSimplifyCommand(commands);
     AddRunCommands(commands);
     AddCompareCommands(commands);
     std::ranges::stable_sort(commands, {}, &Command::group);

@@ -62,12 +62,20 @@ bool Index::IsVisible(const Graph& graph, std::string_view name) const {
 }
 
 const Value* Index::Clash(const Graph& graph, std::string_view name) const {
-  if (const Value* visible = graph.Find(name)) return visible;
+  const Value* visible = graph.Find(name);
+  return visible ? visible : Inside(graph, name);
+}
+
+bool Index::IsShadowed(const Value& value) const {
+  return Inside(value.graph(), value.name()) != nullptr;
+}
+
+const Value* Index::Inside(const Graph& graph, std::string_view name) const {
   const auto found = inner_values_.find(name);
   if (found == inner_values_.end()) return nullptr;
   for (const Value* value : found->second) {
-    if (value->name() == name && value->is_defined() && graph.Encloses(value->graph()) &&
-        IsLive(value->graph())) {
+    if (value->name() == name && value->is_defined() && &value->graph() != &graph &&
+        graph.Encloses(value->graph()) && IsLive(value->graph())) {
       return value;
     }
   }

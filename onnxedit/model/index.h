@@ -76,6 +76,9 @@ class Index {
   // A value that a definition of `name` in `graph` would collide with, outside it or inside.
   const Value* Clash(const Graph& graph, std::string_view name) const;
 
+  // Whether a subgraph within its scope has a value of the same name.
+  bool IsShadowed(const Value& value) const;
+
   const Node& AddNode(const Graph& graph, onnx::NodeProto proto);
   // Leaves the outputs undefined, with whatever uses they have, for a new definition to take up.
   void RemoveNode(const Node& node);
@@ -112,6 +115,7 @@ class Index {
 
  private:
   // Building, in index.cc.
+  const Value* Inside(const Graph& graph, std::string_view name) const;
   Graph& NewGraph(Node* owner);
   void IndexGraph(Graph& graph);
   void IndexFunction(onnx::FunctionProto& proto);

@@ -134,6 +134,8 @@ absl::StatusOr<OrtPointer<OrtSessionOptions>> Configure(const Runtime& runtime,
     ABSL_RETURN_IF_ERROR(runtime.Check(api.DisableMemPattern(settings)));
     ABSL_RETURN_IF_ERROR(set("session.force_spinning_stop", "1"));
   }
+  if (options.single_thread)
+    ABSL_RETURN_IF_ERROR(runtime.Check(api.SetIntraOpNumThreads(settings, 1)));
   ABSL_RETURN_IF_ERROR(runtime.AddProvider(settings, options.provider));
   return owned;
 }

@@ -1,0 +1,139 @@
+#include "onnxedit/simplify/channel_affine.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "onnxedit/base/errors.h"
+#include "onnxedit/tensor/payload.h"
+
+namespace onnxedit {
+namespace {
+
+using Proto = onnx::TensorProto;
+
+}  // namespace
+
+std::optional<LinearNode> LinearNode::Behind(RuleContext& context, const Value* result) {
+  LinearNode linear;
+  const Node* node = linear.node_ =
+      context.Feeder(result, {"BatchNormalization", "Conv", "ConvTranspose", "Gemm"});
+  if (!node || node->outputs().size() != 1 || !context.IsConstant(node->input(1)) ||
+      (node->input(2) && !context.IsConstant(node->input(2))))
+    return std::nullopt;
+  linear.weights_ = context.model().HeaderOf(*node->input(1));
+  const Dims& dims = linear.weights_.dims;
+  const ElementType type = linear.weights_.type;
+  if (dims.empty() || ElementCount(dims).value_or(0) == 0 ||
+      (type != Proto::FLOAT && type != Proto::DOUBLE && type != Proto::FLOAT16))
+    return std::nullopt;
+  linear.rank_ = dims.size();
+  const bool channels_second =
+      node->Is("ConvTranspose") || (node->Is("Gemm") && node->IntAttribute("transB", 0) == 0);
+  if (node->Is("BatchNormalization")) {
+    if (dims.size() != 1 || !context.dims(result) || node->IntAttribute("training_mode", 0) != 0)
+      return std::nullopt;
+    linear.rank_ = context.dims(result)->size();
+  }
+  const int64_t groups = node->IntAttribute("group", 1);
+  if (linear.rank_ < 2 || groups < 1 || dims[0] % groups != 0) return std::nullopt;
+  linear.channels_ = channels_second ? dims[1] * groups : dims[0];
+  linear.run_length_ = ElementCount(std::span(dims).subspan(channels_second ? 2 : 1)).value_or(1);
+  return linear;
+}
+
+int64_t LinearNode::ChannelOf(int64_t run) const {
+  if (!node_->Is("ConvTranspose")) return run % channels_;
+  // Its weights are [inputs, outputs of that input's group, ...].
+  const int64_t per_group = weights_.dims[1];
+  const int64_t inputs_per_group = weights_.dims[0] / (channels_ / per_group);
+  return (run / per_group / inputs_per_group * per_group) + (run % per_group);
+}
+
+std::optional<std::vector<double>> LinearNode::PerChannel(RuleContext& context,
+                                                          const Value& constant) const {
+  const Dims dims = context.model().HeaderOf(constant).dims;
+  if (dims.size() > rank_) return std::nullopt;
+  for (size_t axis = 0; axis < dims.size(); ++axis) {
+    if (dims[axis] != 1 && (axis + rank_ - dims.size() != 1 || dims[axis] != channels_))
+      return std::nullopt;
+  }
+  const std::optional<Tensor> tensor = context.Constant(&constant);
+  if (!tensor || !IsFloat(tensor->type())) return std::nullopt;
+  std::vector<double> values = tensor->ToVector<double>();
+  values.resize(channels_, values[0]);
+  return values;
+}
+
+absl::StatusOr<std::optional<Tensor>> LinearNode::ScaledWeights(
+    RuleContext& context, const std::vector<double>& scale) const {
+  ABSL_ASSIGN_OR_RETURN(const Tensor old, context.model().Read(*node_->input(1)));
+  const auto scaled = [&]<typename T>(const Tensor& source,
+                                      T /*tag*/) -> absl::StatusOr<std::optional<Tensor>> {
+    const T* in = source.View<T>()->data();
+    auto storage = std::make_shared_for_overwrite<T[]>(source.size());
+    T* out = storage.get();
+    T overflow = 0;  // Stays 0 unless a product is not finite.
+    for (int64_t run = 0; run < source.size() / run_length_; ++run) {
+      const auto factor = static_cast<T>(scale[ChannelOf(run)]);
+      for (const T* end = in + run_length_; in != end; ++in, ++out) *out = *in * factor;
+      const auto [low, high] = std::minmax_element(out - run_length_, out);
+      overflow += (*low - *low) + (*high - *high);
+    }
+    ABSL_ASSIGN_OR_RETURN(
+        const Tensor result,
+        Tensor::Borrow(source.type(), source.dims(),
+                       {reinterpret_cast<char*>(storage.get()), source.bytes().size()}, storage));
+    const absl::StatusOr<Tensor> narrowed = result.Cast(old.type());
+    return overflow == 0 && narrowed.ok() ? std::optional(*narrowed) : std::nullopt;
+  };
+  if (old.type() == Proto::DOUBLE) return scaled(old, 0.0);
+  ABSL_ASSIGN_OR_RETURN(const Tensor single, old.Cast(Proto::FLOAT));
+  return scaled(single, 0.0F);
+}
+
+absl::StatusOr<bool> LinearNode::Absorb(RuleContext& context, const ChannelAffine& affine,
+                                        const Node& reader) const {
+  const Node& node = *node_;
+  std::vector<double> bias(channels_);
+  if (const Value* old = node.input(2)) {
+    const std::optional<Tensor> tensor = context.Constant(old);
+    const auto values = node.Is("Gemm") ? PerChannel(context, *old)
+                        : tensor        ? std::optional(tensor->ToVector<double>())
+                                        : std::nullopt;
+    if (!values || values->size() != bias.size()) return false;
+    bias = *values;
+  }
+  const double beta = node.Is("Gemm") ? node.FloatAttribute("beta", 1) : 1;
+  for (size_t c = 0; c < bias.size(); ++c) {
+    bias[c] = (bias[c] * beta * affine.scale[c]) + affine.shift[c];
+    if (!std::isfinite(bias[c]) || !std::isfinite(affine.scale[c])) return false;
+  }
+  const absl::StatusOr<Tensor> new_bias = Tensor::Vector(bias).Cast(weights_.type);
+  if (!new_bias.ok()) return false;
+  if (std::ranges::count(affine.scale, 1.0) != channels_) {
+    // Other readers keep the old weights, so the new ones come on top.
+    if (node.input(1)->uses().size() > 1 &&
+        !context.MayGrow(static_cast<int64_t>(RawSize(weights_.type, weights_.dims).value_or(0))))
+      return false;
+    ABSL_ASSIGN_OR_RETURN(const std::optional<Tensor> weights,
+                          ScaledWeights(context, affine.scale));
+    if (!weights) return false;
+    ABSL_RETURN_IF_ERROR(context.SetConstantInput(node, 1, *weights));
+  }
+  ABSL_RETURN_IF_ERROR(context.SetConstantInput(node, 2, *new_bias));
+  std::vector<onnx::AttributeProto> attributes(node.proto().attribute().begin(),
+                                               node.proto().attribute().end());
+  std::erase_if(attributes,
+                [](const onnx::AttributeProto& attribute) { return attribute.name() == "beta"; });
+  // The result keeps the reader's name, since that is the value it is; the node keeps its own.
+  const std::string name = node.proto().name();
+  const Value& result = *reader.output();
+  ABSL_RETURN_IF_ERROR(
+      context
+          .Replace(reader, node.op_type(), {node.inputs().begin(), node.inputs().end()}, attributes)
+          .status());
+  ABSL_RETURN_IF_ERROR(context.edit().RenameNode(*result.producer(), name));
+  return true;
+}
+
+}  // namespace onnxedit

@@ -1,0 +1,20 @@
+#ifndef ONNXEDIT_SIMPLIFY_PURITY_H_
+#define ONNXEDIT_SIMPLIFY_PURITY_H_
+
+#include "onnx/defs/schema.h"
+#include "onnxedit/shape/ops.h"
+#include "onnxedit/simplify.h"
+
+namespace onnxedit {
+
+// Whether the node is a known op whose results depend on its inputs alone.
+inline bool IsPure(RuleContext& context, const Node& node) {
+  return node.is_standard() && node.subgraphs().empty() && !node.op_type().starts_with("Random") &&
+         !IsOneOf(node, {"Bernoulli", "Dropout", "Multinomial"}) &&
+         onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(context.opset())) !=
+             nullptr;
+}
+
+}  // namespace onnxedit
+
+#endif  // ONNXEDIT_SIMPLIFY_PURITY_H_

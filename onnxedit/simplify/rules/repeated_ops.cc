@@ -1,0 +1,25 @@
+// Relu(Relu(x)) => Relu(x). Neg(Neg(x)) => x. Where(Not(c), a, b) => Where(c, b, a).
+#include "onnxedit/shape/ops.h"
+#include "onnxedit/simplify/rules.h"
+
+namespace onnxedit {
+namespace {
+
+absl::StatusOr<bool> Apply(RuleContext& context, const Node& node) {
+  const Node* first = node.input(0)->producer();
+  if (first && node.Is("Where") && first->Is("Not"))
+    return context.Replace(node, "Where", {first->input(0), node.input(2), node.input(1)});
+  if (first == nullptr || node.Is("Where") || !first->Is(node.op_type())) return false;
+  return context.Bypass(node, IsOneOf(node, {"Neg", "Not"}) ? *first->input(0) : *node.input(0));
+}
+
+}  // namespace
+
+Rule RepeatedOpsRule() {
+  return {.name = "repeated-ops",
+          .summary = "Remove an op that repeats or undoes the one before it.",
+          .ops = {"Abs", "Ceil", "Floor", "Neg", "Not", "Relu", "Round", "Sign", "Where"},
+          .apply = Apply};
+}
+
+}  // namespace onnxedit
