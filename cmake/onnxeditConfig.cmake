@@ -11,6 +11,7 @@ endif()
 include(${CMAKE_CURRENT_LIST_DIR}/onnxeditTargets.cmake)
 
 if("runtime" IN_LIST onnxedit_FIND_COMPONENTS)
+  find_dependency(hwy CONFIG)
   find_dependency(miniz CONFIG)
   include(${CMAKE_CURRENT_LIST_DIR}/onnxeditRuntimeTargets.cmake)
 endif()

@@ -9,16 +9,17 @@ else()
 endif()
 target_link_libraries(onnxedit
   PUBLIC protobuf::libprotobuf absl::flat_hash_map absl::function_ref absl::inlined_vector absl::statusor absl::status_macros
-  PRIVATE absl::str_format absl::strings utf8_range::utf8_validity)
+  PRIVATE absl::crc32c absl::str_format absl::strings utf8_range::utf8_validity)
 target_precompile_headers(onnxedit PRIVATE precompiled.h)
 
 if(ONNXEDIT_BUILD_RUNTIME)
-  onnxedit_library(onnxedit_runtime runtime simplify)
+  onnxedit_library(onnxedit_runtime runtime simplify precision)
+  set_source_files_properties(precision/kernels.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
   add_library(onnxedit::runtime ALIAS onnxedit_runtime)
   set_target_properties(onnxedit_runtime PROPERTIES EXPORT_NAME runtime)
   # ONNX Runtime is loaded when first needed, so only its header is taken here.
   target_include_directories(onnxedit_runtime SYSTEM PRIVATE ${ONNXEDIT_ORT_INCLUDE_DIR})
-  target_link_libraries(onnxedit_runtime PUBLIC onnxedit PRIVATE absl::crc32c miniz::miniz ${CMAKE_DL_LIBS})
+  target_link_libraries(onnxedit_runtime PUBLIC onnxedit PRIVATE absl::crc32c hwy::hwy miniz::miniz ${CMAKE_DL_LIBS})
   target_precompile_headers(onnxedit_runtime PRIVATE precompiled.h)
 endif()
 

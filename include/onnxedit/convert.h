@@ -1,4 +1,4 @@
-// Changing a model's versions and number formats.
+// Changing a model's versions.
 #ifndef ONNXEDIT_CONVERT_H_
 #define ONNXEDIT_CONVERT_H_
 
@@ -20,20 +20,6 @@ absl::StatusOr<EditReport> ConvertIrVersion(Model& model, int64_t version);
 
 // Replaces each call of one of the model's functions by its body.
 absl::StatusOr<EditReport> InlineFunctions(Model& model);
-
-struct PrecisionOptions {
-  // Converts the inputs and outputs too; otherwise they keep their types, through Casts.
-  bool convert_io = false;
-};
-
-// float32 to float16. What an op takes only as float32 stays so, as does arithmetic on sizes. A
-// constant beyond float16's range becomes a large finite value, not an infinity.
-absl::StatusOr<EditReport> ConvertToFloat16(Model& model, const PrecisionOptions& options = {});
-absl::StatusOr<EditReport> ConvertToFloat32(Model& model, const PrecisionOptions& options = {});
-
-// Stores the float32 weights of MatMul, Gemm and Gather as int8, with a scale for each channel.
-// Activations are quantised as the model runs. Raises the opset to 11 if it is lower.
-absl::StatusOr<EditReport> Quantize(Model& model);
 
 }  // namespace onnxedit
 

@@ -55,6 +55,8 @@ class Port : private internal::ValueEntry<onnx::ValueInfoProto> {
 
   bool is_removed() const { return removed; }
   Role role() const { return role_; }
+  // The value of Model::revision() after it was last pointed at another value.
+  uint64_t revision() const { return revision_; }
   const Graph& graph() const { return *graph_; }
   const Value& listed() const { return *value; }
   // A function lists only names, so its inputs and outputs have no type here.
@@ -63,6 +65,7 @@ class Port : private internal::ValueEntry<onnx::ValueInfoProto> {
  private:
   friend class Index;
   Role role_ = Role::kRecord;
+  uint64_t revision_ = 0;
   Graph* graph_ = nullptr;
 };
 
@@ -161,6 +164,9 @@ class Graph {
   // The main graph or function around it.
   const Graph& root() const { return *root_; }
   bool is_main() const { return root_ == this && function_ == nullptr; }
+  bool is_removed() const {
+    return owner_ ? owner_->is_removed() || parent()->is_removed() : removed_;
+  }
   // True also for the scope itself.
   bool Encloses(const Graph& inner) const;
   // One of these is null. Inside a transaction, their lists are not settled yet.

@@ -1,5 +1,5 @@
-// Everything. What compare.h, samples.h, session.h and simplify.h declare is in the CMake target
-// onnxedit::runtime; the rest is in onnxedit::onnxedit.
+// Everything. What compare.h, precision.h, samples.h, session.h and simplify.h declare is in the
+// CMake target onnxedit::runtime; the rest is in onnxedit::onnxedit.
 #ifndef ONNXEDIT_ONNXEDIT_H_
 #define ONNXEDIT_ONNXEDIT_H_
 
@@ -19,7 +19,9 @@
 #include "onnxedit/graph.h"
 #include "onnxedit/info.h"
 #include "onnxedit/io.h"
+#include "onnxedit/merge.h"
 #include "onnxedit/model.h"
+#include "onnxedit/precision.h"
 #include "onnxedit/progress.h"
 #include "onnxedit/rewriter.h"
 #include "onnxedit/samples.h"
@@ -27,6 +29,7 @@
 #include "onnxedit/session.h"
 #include "onnxedit/shapes.h"
 #include "onnxedit/simplify.h"
+#include "onnxedit/surgery.h"
 #include "onnxedit/tensor.h"
 #include "onnxedit/transaction.h"
 // IWYU pragma: end_exports

@@ -6,8 +6,8 @@
 
 namespace onnxedit {
 
-// Called now and then during long work, on the calling thread. Returning false cancels the work,
-// which then fails with absl::StatusCode::kCancelled.
+// Called now and then during long work, from one thread at a time. Returning false cancels the
+// work, which then fails with absl::StatusCode::kCancelled.
 using Progress = std::function<bool(uint64_t done, uint64_t total)>;
 
 }  // namespace onnxedit

@@ -64,8 +64,9 @@ class Rewriter {
   // Removes an input or a constant. Fails while it is still read.
   absl::Status RemoveValue(const Value& value);
   // Removes those of `values` that nothing reads, and then whatever only they needed. Inputs that
-  // callers may feed stay.
-  void RemoveUnused(std::span<const Value* const> values);
+  // callers may feed stay, unless they are the main graph's and `inputs` says that they go too.
+  enum class Inputs : uint8_t { kStay, kGo };
+  void RemoveUnused(std::span<const Value* const> values, Inputs inputs = Inputs::kStay);
   // Removes those of `functions` that the main graph does not call, directly or through others.
   void RemoveUnusedFunctions(std::span<const Graph* const> functions);
 
@@ -82,6 +83,10 @@ class Rewriter {
 
   // For the library's own use.
   Index& index() const;
+  // As above, for a tensor that the model's weight store has filled in.
+  absl::StatusOr<const Value*> AddStored(const Graph& graph, std::string_view name,
+                                         onnx::TensorProto proto);
+  absl::Status SetStored(const Value& constant, const onnx::TensorProto& tensor);
 
  protected:
   explicit Rewriter(Model& model) : model_(model) {}

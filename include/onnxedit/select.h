@@ -32,12 +32,17 @@ std::vector<const Value*> ValuesOf(const Graph& graph);
 // The main graph's values, in the order of the patterns, each once.
 absl::StatusOr<std::vector<const Value*>> SelectValues(const Model& model,
                                                        std::span<const std::string> patterns);
-// The same among `candidates`, which errors call `noun`.
+// One value of any scope; the main graph's, if several have the name and no `scope` is given.
+absl::StatusOr<const Value*> FindValue(const Model& model, std::string_view name,
+                                       std::string_view scope = "");
+// Among `candidates`, which errors call `noun`.
 absl::StatusOr<std::vector<const Value*>> SelectAmong(std::span<const Value* const> candidates,
                                                       std::span<const std::string> patterns,
                                                       std::string_view noun);
 
-// Keeps the values whose scope matches `scope`: its path, its attribute's name or its graph's name.
+// By path, by the attribute's name or by the graph's name.
+absl::StatusOr<std::vector<const Graph*>> SelectScopes(const Model& model, std::string_view scope);
+// Keeps the values of those scopes, or all if `scope` is empty.
 absl::StatusOr<std::vector<const Value*>> KeepScope(const Model& model,
                                                     std::vector<const Value*> values,
                                                     std::string_view scope);

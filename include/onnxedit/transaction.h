@@ -49,6 +49,9 @@ class Transaction : public Rewriter {
   void Report(EditReport::Change change) { report_.changes.push_back(std::move(change)); }
   void Note(std::string note) { report_.notes.push_back(std::move(note)); }
 
+  // Takes a new node's faults as given, such as a plugin that ONNX does not know.
+  void Excuse(const Node& node);
+
   struct RefreshOptions {
     // The edits since the last refresh changed no value. Sizes that only the file knows, such as
     // those behind an unknown op, then still hold.

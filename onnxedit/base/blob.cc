@@ -1,9 +1,12 @@
 #include "onnxedit/base/blob.h"
 
+#include <condition_variable>
+#include <mutex>
 #include <utility>
 
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/output_file.h"
+#include "onnxedit/base/parallel.h"
 
 namespace onnxedit {
 namespace {
@@ -30,7 +33,7 @@ Blob Blob::Slice(uint64_t offset, uint64_t size) const {
 
 absl::StatusOr<Blob> Blob::Load(size_t alignment) const {
   if (in_memory() && reinterpret_cast<uintptr_t>(data_) % alignment == 0) return *this;
-  if (in_file()) ABSL_RETURN_IF_ERROR(range_.file->CheckUnchanged());
+  if (source_file()) ABSL_RETURN_IF_ERROR(source_file()->CheckUnchanged());
   Blob loaded = *this;
   if (in_file() && size_ >= kSmallestMapping && range_.offset % alignment == 0) {
     ABSL_ASSIGN_OR_RETURN(auto mapping, range_.file->Map(range_.offset, size_));
@@ -48,12 +51,31 @@ absl::StatusOr<Blob> Blob::Load(size_t alignment) const {
 // Both prefer the file, since reading through a mapping would make it resident.
 absl::Status Blob::CopyTo(char* out) const {
   if (in_file()) return range_.file->Read(range_.offset, size_, out);
+  if (!in_memory()) return recipe_->compute(range_.offset, size_, out);
   view().copy(out, size_);
   return absl::OkStatus();
 }
 
 absl::Status Blob::WriteTo(OutputFile& file) const {
-  return in_file() ? file.Write(range_) : file.Write(view());
+  if (in_file()) return file.Write(range_);
+  if (in_memory()) return file.Write(view());
+  // All cores compute, a piece each, and take turns to write.
+  constexpr uint64_t kPiece = 256 << 10;
+  std::mutex mutex;
+  std::condition_variable turn;
+  uint64_t next = 0;
+  absl::Status status;
+  ParallelFor((size_ + kPiece - 1) / kPiece, [&](uint64_t index) {
+    thread_local std::string piece;
+    piece.resize(std::min(kPiece, size_ - (index * kPiece)));
+    const absl::Status computed = Slice(index * kPiece, piece.size()).CopyTo(piece.data());
+    std::unique_lock lock(mutex);
+    turn.wait(lock, [&] { return next == index; });
+    if (status.ok()) status = computed.ok() ? file.Write(piece) : computed;
+    ++next;
+    turn.notify_all();
+  });
+  return status;
 }
 
 absl::StatusOr<Blob> OpenBlob(const std::filesystem::path& path) {

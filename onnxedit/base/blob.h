@@ -2,6 +2,7 @@
 #define ONNXEDIT_BASE_BLOB_H_
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -13,7 +14,8 @@ namespace onnxedit {
 
 class OutputFile;
 
-// Immutable bytes in memory, in a file, or both (a mapping). Cheap to copy.
+// Immutable bytes in memory, in a file, in both (a mapping), or computed whenever they are read.
+// Cheap to copy.
 class Blob {
  public:
   Blob() = default;
@@ -23,13 +25,24 @@ class Blob {
   Blob(std::string_view bytes, std::shared_ptr<const void> owner)
       : data_(bytes.data()), size_(bytes.size()), owner_(std::move(owner)) {}
 
+  // `compute` fills any range of whole elements, and is thread-safe. It reads `from`.
+  using Compute = std::function<absl::Status(uint64_t offset, uint64_t size, char* out)>;
+  Blob(uint64_t size, const Blob& from, Compute compute)
+      : size_(size),
+        recipe_(std::make_shared<const Recipe>(std::move(compute), from.source_file())) {}
+
   uint64_t size() const { return size_; }
-  bool in_memory() const { return data_ != nullptr || !in_file(); }
+  bool in_memory() const { return data_ != nullptr || (!in_file() && !recipe_); }
   bool in_file() const { return range_.file != nullptr; }
   // Needs in_memory().
   std::string_view view() const { return {data_, size_}; }
   // Needs in_file().
   const FileRange& range() const { return range_; }
+
+  // The file that the bytes are, or are computed from; may be null.
+  const std::shared_ptr<const InputFile>& source_file() const {
+    return recipe_ ? recipe_->source : range_.file;
+  }
 
   Blob Slice(uint64_t offset, uint64_t size) const;
   // The same bytes in memory, at a multiple of `alignment`: mapped if large, else copied.
@@ -38,10 +51,16 @@ class Blob {
   absl::Status WriteTo(OutputFile& file) const;
 
  private:
+  struct Recipe {
+    Compute compute;
+    std::shared_ptr<const InputFile> source;
+  };
+
   const char* data_ = nullptr;
   uint64_t size_ = 0;
   std::shared_ptr<const void> owner_;
-  FileRange range_;
+  FileRange range_;  // Its offset counts for a recipe too.
+  std::shared_ptr<const Recipe> recipe_;
 };
 
 absl::StatusOr<Blob> OpenBlob(const std::filesystem::path& path);

@@ -21,12 +21,12 @@ namespace {
 // than copy_file_range and than writing from a mapping, whatever the alignment.
 constexpr size_t kBufferSize = size_t{256} << 10;
 
-}  // namespace
-
 std::filesystem::path TemporaryNameBeside(const std::filesystem::path& path) {
   std::random_device random;
   return FolderOf(path) / absl::StrCat(".onnxedit-", absl::Hex(random()), absl::Hex(random()));
 }
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::filesystem::path& target,
                                                                Options options) {
@@ -135,7 +135,8 @@ void OutputFile::TakeOverAccess(const std::filesystem::path& path) {
   std::ignore = fchmod(descriptor_.get(), old.st_mode & 0777);
 }
 
-absl::Status OutputFile::Publish(const std::filesystem::path& path) {
+absl::Status OutputFile::Publish(const std::filesystem::path& path,
+                                 const std::filesystem::path& staging) {
   if (buffered_ > 0) ABSL_RETURN_IF_ERROR(Flush());
   // A network file system reports failed writes only when a descriptor is closed.
   if (close(dup(descriptor_.get())) != 0) return FileError("write", path);
@@ -145,7 +146,7 @@ absl::Status OutputFile::Publish(const std::filesystem::path& path) {
       return linkat(AT_FDCWD, self.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
     };
     if (link_as(path)) return absl::OkStatus();
-    const std::filesystem::path name = TemporaryNameBeside(path);
+    const std::filesystem::path name = staging.empty() ? TemporaryNameBeside(path) : staging;
     if (!link_as(name)) return FileError("write", path);
     temporary_ = name;
   }

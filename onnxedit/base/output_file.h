@@ -43,7 +43,9 @@ class OutputFile {
   // Takes the owner and mode of the file that it is about to replace, if there is one.
   void TakeOverAccess(const std::filesystem::path& path);
   // Gives the file its name, in the folder of `target`, replacing a file or link of that name.
-  absl::Status Publish(const std::filesystem::path& path);
+  // To replace one, it has another name for a moment: `staging`, or else a random one.
+  absl::Status Publish(const std::filesystem::path& path,
+                       const std::filesystem::path& staging = {});
 
  private:
   OutputFile() = default;
@@ -61,9 +63,6 @@ class OutputFile {
 
 // Writes a whole file through an OutputFile.
 absl::Status WriteFile(const std::filesystem::path& path, std::initializer_list<Blob> parts);
-
-// An unused hidden name in the folder of `path`.
-std::filesystem::path TemporaryNameBeside(const std::filesystem::path& path);
 
 }  // namespace onnxedit
 

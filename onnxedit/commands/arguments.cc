@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/tensor/number.h"
@@ -18,6 +19,15 @@ const std::vector<std::string>& Arguments::List(std::string_view name) const {
 const std::string& Arguments::Text(std::string_view name) const {
   static const std::string kNone;
   return Has(name) ? List(name).front() : kNone;
+}
+
+std::vector<std::string> Arguments::Names(std::string_view name) const {
+  std::vector<std::string> names;
+  for (const std::string& list : List(name)) {
+    for (const std::string_view part : absl::StrSplit(list, ',', absl::SkipEmpty()))
+      names.emplace_back(part);
+  }
+  return names;
 }
 
 absl::StatusOr<std::optional<Number>> Arguments::Real(std::string_view name) const {
@@ -38,6 +48,8 @@ absl::StatusOr<Assignments> Arguments::Pairs(
   Assignments pairs;
   for (const std::string_view word : List(name)) {
     const size_t first = word.find('=');
+    if (first == word.npos && word.find(".onnx") != word.npos)
+      return Invalid("an output is given as -o ", Escape(word));
     if (first == word.npos)
       return Invalid(Quote(word), " needs the form NAME=VALUE, with no space around the =");
     size_t split = first;
@@ -55,6 +67,13 @@ absl::StatusOr<Assignments> Arguments::Pairs(std::string_view name) const {
 }
 
 absl::StatusOr<NamedDims> Arguments::DimsFor(std::string_view name, const Model& model) const {
+  for (const std::string& word : List(name)) {
+    if (word.find('=') != word.npos || !ParseDims(word).ok() || word.find(".onnx") != word.npos ||
+        model.required_inputs().empty())
+      continue;
+    return Invalid("say whose dims those are, as in ",
+                   Quote(model.required_inputs()[0]->name() + "=" + word));
+  }
   ABSL_ASSIGN_OR_RETURN(const Assignments pairs, Pairs(name, [&](std::string_view left) {
                           return NamesAny(left, model.graph().inputs()) ||
                                  NamesAny(left, model.graph().outputs());

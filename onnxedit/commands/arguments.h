@@ -47,6 +47,10 @@ inline Parameter Required(Parameter parameter) {
 inline Parameter NodesOption() {
   return Many("--nodes", "PATTERN", "Nodes by name; an unnamed one goes by its first output.");
 }
+inline Parameter ScopeOption() {
+  return One("--scope", "SCOPE",
+             "Picks among subgraphs, as `tensors` shows them; then_branch will do.");
+}
 inline Parameter OpOption() { return Many("--op", "TYPE", "Nodes by op."); }
 
 using Assignments = std::vector<std::pair<std::string, std::string>>;
@@ -61,6 +65,10 @@ class Arguments {
   // Empty if absent.
   const std::string& Text(std::string_view name) const;
   const std::vector<std::string>& List(std::string_view name) const;
+  // The values of all options, each with its option, as they were typed.
+  const Assignments& InOrder() const { return in_order_; }
+  // A list of names, which may be typed as `a b` or `a,b`.
+  std::vector<std::string> Names(std::string_view name) const;
   absl::StatusOr<std::optional<Number>> Real(std::string_view name) const;
   absl::StatusOr<std::optional<int64_t>> Whole(std::string_view name, int64_t least = 0) const;
   NodeFilter Nodes() const { return {List("--nodes"), List("--op")}; }
@@ -74,6 +82,7 @@ class Arguments {
 
  private:
   std::map<std::string, std::vector<std::string>, std::less<>> values_;
+  Assignments in_order_;
 };
 
 // Whether `pattern` names one of `values`, exactly or as a glob.

@@ -42,6 +42,10 @@ struct Report {
 struct Command {
   enum class Group : uint8_t { kRead, kEdit, kRun };
 
+  Expectation Keeps(const Arguments& arguments) const {
+    return keeps_given ? keeps_given(arguments) : keeps;
+  }
+
   std::string_view name;
   Group group;
   std::string_view summary;
@@ -74,6 +78,9 @@ void AddModelCommands(std::vector<Command>& commands);
 void AddTensorCommands(std::vector<Command>& commands);
 void AddEditCommands(std::vector<Command>& commands);
 void AddSimplifyCommand(std::vector<Command>& commands);
+void AddSurgeryCommands(std::vector<Command>& commands);
+void AddConvertCommands(std::vector<Command>& commands);
+void AddApplyCommand(std::vector<Command>& commands);
 void AddRunCommands(std::vector<Command>& commands);
 void AddCompareCommands(std::vector<Command>& commands);
 

@@ -51,8 +51,8 @@ absl::Status Edit(const Command& command, const Arguments& arguments, Model& mod
   AddEditReport(edited, report);
   if (edited.changes.empty() && !command.configure_save) report.text += "nothing to change\n";
   if (original) {
-    const Expectation keeps = command.keeps_given ? command.keeps_given(arguments) : command.keeps;
-    ABSL_ASSIGN_OR_RETURN(const Verification verified, Verify(*original, model, keeps));
+    ABSL_ASSIGN_OR_RETURN(const Verification verified,
+                          Verify(*original, model, command.Keeps(arguments)));
     report.json["verify"] = ComparisonToJson(verified.comparison);
     report.json["verify"].update(
         {{"ok", verified.passed}, {"compared", verified.compared}, {"summary", verified.summary}});

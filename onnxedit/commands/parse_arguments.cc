@@ -32,7 +32,10 @@ void Rejoin(std::vector<std::string>& words) {
 absl::Status Unexpected(const std::string& word, std::span<const Parameter> parameters) {
   if (word == "-i")
     return Invalid("there is no -i: the model comes first, and --in-place replaces it");
-  if (!word.starts_with('-')) return Invalid("unexpected argument ", Quote(word));
+  if (!word.starts_with('-')) {
+    return Invalid("unexpected argument ", Quote(word),
+                   word.find(".onnx") == word.npos ? "" : "; an output is given as -o OUT");
+  }
   std::vector<std::string> names;
   for (const Parameter& parameter : parameters) {
     if (parameter.is_option())
@@ -76,13 +79,18 @@ absl::StatusOr<Arguments> Arguments::Parse(std::span<const Parameter> parameters
     if (extra != "--")
       return Unexpected(extra.substr(extra.starts_with(kShield) ? 1 : 0), parameters);
   }
+  std::vector<size_t> taken(options.size());
+  for (const CLI::Option* option : app.parse_order()) {
+    const size_t i = std::ranges::find(options, option) - options.begin();
+    if (taken[i] == option->results().size()) continue;
+    const std::string name(parameters[i].name.substr(0, parameters[i].name.find(',')));
+    const std::string& value = option->results()[taken[i]++];
+    arguments.values_[name].push_back(
+        arguments.in_order_.emplace_back(name, value.substr(value.starts_with(kShield) ? 1 : 0))
+            .second);
+  }
   for (size_t i = 0; i < parameters.size(); ++i) {
-    const std::string_view name = parameters[i].name.substr(0, parameters[i].name.find(','));
-    if (options[i]->count() == 0 && parameters[i].required) return Invalid(name, " is missing");
-    for (const std::string& value : options[i]->results()) {
-      arguments.values_[std::string(name)].push_back(
-          value.substr(value.starts_with(kShield) ? 1 : 0));
-    }
+    if (taken[i] == 0 && parameters[i].required) return Invalid(parameters[i].name, " is missing");
   }
   return arguments;
 }

@@ -13,6 +13,9 @@ std::span<const Command> Commands() {
     AddTensorCommands(commands);
     AddEditCommands(commands);
     AddSimplifyCommand(commands);
+    AddSurgeryCommands(commands);
+    AddConvertCommands(commands);
+    AddApplyCommand(commands);
     AddRunCommands(commands);
     AddCompareCommands(commands);
     std::ranges::stable_sort(commands, {}, &Command::group);

@@ -1,4 +1,3 @@
-#include "absl/strings/str_split.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/commands/format.h"
 #include "onnxedit/simplify.h"
@@ -10,10 +9,7 @@ absl::StatusOr<EditReport> SimplifyCommand(Model& model, const Arguments& argume
   SimplifyOptions options;
   ABSL_ASSIGN_OR_RETURN(options.dims, arguments.DimsFor("--dims", model));
   ABSL_ASSIGN_OR_RETURN(options.opset, arguments.Whole("--opset", 1));
-  for (const std::string& list : arguments.List("--skip")) {
-    for (const std::string_view name : absl::StrSplit(list, ',', absl::SkipEmpty()))
-      options.skip.emplace_back(name);
-  }
+  options.skip = arguments.Names("--skip");
   return Simplify(model, options);
 }
 

@@ -12,10 +12,6 @@
 namespace onnxedit {
 namespace {
 
-Parameter ScopeOption() {
-  return One("--scope", "SCOPE", "Only in this scope, as `tensors` shows it; then_branch will do.");
-}
-
 // The first reader, and how many more there are.
 std::string Readers(const Value& value) {
   if (value.uses().empty()) return value.is_output() ? "(output)" : "(none)";

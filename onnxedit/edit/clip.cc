@@ -32,8 +32,7 @@ struct Clip {
   Bounds bounds;
 };
 
-std::optional<Number> ReadBound(const Model& model, const Shapes& shapes, const Clip& clip,
-                                int side) {
+std::optional<Number> ReadBound(const Model& model, const Clip& clip, int side) {
   const Number absent = side == 0 ? -kInfinity : kInfinity;
   if (clip.has_attributes) {
     const onnx::AttributeProto* attribute = clip.node->attribute(kBoundNames[side]);
@@ -43,23 +42,26 @@ std::optional<Number> ReadBound(const Model& model, const Shapes& shapes, const 
   const Value* bound = clip.node->input(side + 1);
   if (bound == nullptr) return absent;
   // Exporters also pass a constant through Cast or Identity.
-  std::optional<Tensor> tensor = shapes[*bound].static_contents();
-  if (const auto stored = model.IsFixed(*bound) ? model.Read(*bound) : Tensor();
-      stored.ok() && stored->size() == 1) {
-    tensor = *stored;
-  }
+  const std::optional<Tensor> tensor = model.IsFixed(*bound)
+                                           ? model.Read(*bound).value_or(Tensor())
+                                           : InferShapes(model)[*bound].static_contents();
   if (!tensor || tensor->size() != 1 || BitsOf(tensor->type()) == 0) return std::nullopt;
   return tensor->At(0);
 }
 
-Clip ReadClip(const Model& model, const Shapes& shapes, const Node& node) {
+// Infers shapes only where it must: after each line of a script, that would be a pass over the
+// graph.
+Clip ReadClip(const Model& model, const Node& node) {
   Clip clip{&node, model.opset(node.graph()) < 11, 0, {}};
   for (const Value* input : node.inputs()) {
-    if (input && clip.type == 0)
-      clip.type = input->has_data() ? model.HeaderOf(*input).type : shapes[*input].element_type;
+    if (input && input->has_data()) clip.type = model.HeaderOf(*input).type;
+  }
+  for (const Value* input : node.inputs()) {
+    if (input && clip.type == 0 && !clip.has_attributes)
+      clip.type = InferShapes(model)[*input].element_type;
   }
   if (clip.has_attributes) clip.type = onnx::TensorProto::FLOAT;
-  clip.bounds = {ReadBound(model, shapes, clip, 0), ReadBound(model, shapes, clip, 1)};
+  clip.bounds = {ReadBound(model, clip, 0), ReadBound(model, clip, 1)};
   return clip;
 }
 
@@ -90,11 +92,10 @@ std::string ListKinds(const std::vector<Clip>& clips) {
 
 absl::StatusOr<std::vector<Clip>> Choose(const Model& model, const ClipOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const auto nodes, SelectNodes(model, {.names = options.nodes}));
-  const Shapes shapes = InferShapes(model);
   std::vector<Clip> all;
   for (const Node* node : nodes) {
     if (node->Is("Clip")) {
-      all.push_back(ReadClip(model, shapes, *node));
+      all.push_back(ReadClip(model, *node));
     } else if (std::ranges::count(options.nodes, node->name()) > 0) {
       return Refused(node->Describe(), " is not a Clip");
     }

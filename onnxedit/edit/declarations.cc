@@ -10,8 +10,13 @@ using Dimension = onnx::TensorShapeProto::Dimension;
 
 class Refresher {
  public:
-  Refresher(Rewriter& edit, const InferenceResult& before, const InferenceResult& now, bool all)
-      : edit_(edit), before_(before), now_(now), all_(all) {
+  Refresher(Rewriter& edit, const InferenceResult& before, const InferenceResult& now,
+            const Transaction::RefreshOptions& options)
+      : edit_(edit),
+        before_(before),
+        now_(now),
+        all_(options.all),
+        same_results_(options.same_results) {
     for (const Value* input : edit.model().graph().inputs()) {
       for (const Dim& dim : now[*input].dims.value_or(Shape())) {
         if (dim.symbol()) input_symbols_.insert(*dim.symbol());
@@ -28,14 +33,16 @@ class Refresher {
                          (declared.has_tensor_type() && !declared.tensor_type().has_shape());
     const bool fill = is_interface && is_bare;
     const std::string_view wrong = Contradiction(declared, facts);
-    if (!facts.changed && !facts.disturbed && !all_ && !fill && wrong.empty()) return;
+    // It was written for another value.
+    const bool moved = port.revision() > before_.revision && !same_results_;
+    if (!moved && !facts.changed && !facts.disturbed && !all_ && !fill && wrong.empty()) return;
     onnx::TypeProto type = declared;
     if (is_bare && !fill && wrong.empty()) return;
     if (facts.container || !declared.has_tensor_type()) {
       if (!wrong.empty() || is_bare) type = facts.ToProto();
       if (wrong.empty() && !is_bare && facts.disturbed) ClearShapes(type);
     } else {
-      RefreshTensor(value, *type.mutable_tensor_type(), fill);
+      RefreshTensor(value, *type.mutable_tensor_type(), fill, moved);
     }
     if (type.SerializeAsString() != declared.SerializeAsString()) {
       edit_.index().SetPortType(port, std::move(type));
@@ -43,7 +50,8 @@ class Refresher {
   }
 
  private:
-  void RefreshTensor(const Value& value, onnx::TypeProto::Tensor& type, bool fill) const {
+  void RefreshTensor(const Value& value, onnx::TypeProto::Tensor& type, bool fill,
+                     bool moved) const {
     const Facts& facts = now_[value];
     if (facts.element_type != 0) type.set_elem_type(facts.element_type);
     if (!facts.dims) {
@@ -60,8 +68,8 @@ class Refresher {
     for (int axis = 0; axis < dims.size(); ++axis) {
       const Dim& real = (*facts.dims)[axis];
       const bool same =
-          !new_rank && old && old->size() == facts.dims->size() && (*old)[axis] == real;
-      RefreshDim(dims[axis], real, same, facts.disturbed);
+          !new_rank && !moved && old && old->size() == facts.dims->size() && (*old)[axis] == real;
+      RefreshDim(dims[axis], real, same, facts.disturbed || moved);
     }
   }
 
@@ -86,14 +94,15 @@ class Refresher {
   const InferenceResult& before_;
   const InferenceResult& now_;
   bool all_;
+  bool same_results_;
   absl::flat_hash_set<std::string> input_symbols_;
 };
 
 }  // namespace
 
 void RefreshDeclarations(Rewriter& edit, const InferenceResult& before, const InferenceResult& now,
-                         bool all) {
-  Refresher refresher(edit, before, now, all);
+                         const Transaction::RefreshOptions& options) {
+  Refresher refresher(edit, before, now, options);
   for (const Graph* scope : edit.model().scopes()) {
     for (const Port::Role role : {Port::Role::kInput, Port::Role::kOutput, Port::Role::kRecord}) {
       if (scope->function() && role != Port::Role::kRecord) continue;

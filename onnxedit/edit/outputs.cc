@@ -30,8 +30,6 @@ absl::StatusOr<EditReport> RemoveOutputs(Model& model, const std::vector<std::st
   const Graph& graph = model.graph();
   ABSL_ASSIGN_OR_RETURN(std::vector<const Value*> outputs,
                         SelectAmong(graph.outputs(), patterns, "output"));
-  std::vector<const Value*> used_inputs = graph.inputs();
-  std::erase_if(used_inputs, [](const Value* input) { return input->is_unused(); });
   const std::vector<const Graph*> called = model.CalledFunctions();
   const int64_t before = std::ssize(graph.nodes());
 
@@ -41,10 +39,7 @@ absl::StatusOr<EditReport> RemoveOutputs(Model& model, const std::vector<std::st
   }
   if (graph.outputs().empty())
     return Refused("that would leave no output; use add-output first, or extract");
-  edit.RemoveUnused(outputs);
-  for (const Value* input : used_inputs) {
-    if (input->is_defined() && input->is_unused()) ABSL_RETURN_IF_ERROR(edit.RemoveValue(*input));
-  }
+  edit.RemoveUnused(outputs, Rewriter::Inputs::kGo);
   edit.RemoveUnusedFunctions(called);
   const int64_t after = std::ssize(graph.nodes());
   if (after != before) edit.Report({"graph", "size", Count(before, "node"), Count(after, "node")});

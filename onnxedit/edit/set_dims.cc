@@ -84,8 +84,9 @@ class DimsSetter {
     }
     const onnx::TensorShapeProto& shape = type.tensor_type().shape();
     if (type.tensor_type().has_shape() && shape.dim_size() != std::ssize(dims)) {
-      return Invalid(subject, ", so it takes ", Count(shape.dim_size(), "dim"), ", not ",
-                     dims.size(), "; separate them with commas, and write _ for one to keep");
+      return Invalid(
+          subject, ", so it takes ", Count(shape.dim_size(), "dim"), ", not ", dims.size(),
+          dims.size() == 1 ? "; separate them with commas" : "; write _ for one to keep");
     }
     const Dims stored = model_.HeaderOf(value).dims;
     for (size_t axis = 0; axis < dims.size(); ++axis) {
@@ -112,7 +113,10 @@ class DimsSetter {
     for (const auto& [pattern, dims] : named) {
       std::vector<const Value*> values = {model_.graph().Find(pattern)};
       if (!values[0]) {
-        ABSL_ASSIGN_OR_RETURN(values, SelectAmong(settable, {&pattern, 1}, "input or output"));
+        // A glob that matches inputs means those alone.
+        const auto inputs = SelectAmong(model_.required_inputs(), {&pattern, 1}, "input");
+        ABSL_ASSIGN_OR_RETURN(
+            values, inputs.ok() ? inputs : SelectAmong(settable, {&pattern, 1}, "input or output"));
       } else if (!values[0]->is_input() && !values[0]->is_output()) {
         return Refused(Quote(pattern),
                        " is not an input or output; its shape follows from those of ",
@@ -132,6 +136,8 @@ class DimsSetter {
     ABSL_RETURN_IF_ERROR(CheckRange(*options_.batch));
     if (change_.batch_axes.empty())
       return Refused("no input carries a batch; give the dims by name");
+    if (*options_.batch == 0)
+      return Invalid("a batch of 0 holds nothing; -1 or a name makes it dynamic");
     change_.batch_is_meant = true;
     const DimSpec batch = options_.batch->number == -1 ? Fresh("batch") : *options_.batch;
     for (const auto& [input, axis, why_not] : axes) {
@@ -337,7 +343,7 @@ class DimsSetter {
 absl::StatusOr<EditReport> SetDims(Model& model, const NamedDims& dims,
                                    const SetDimsOptions& options) {
   if (dims.empty() && options.symbols.empty() && !options.batch) {
-    return Invalid("give the dims to set, such as input=1,3,224,224; or a batch, or a symbol");
+    return Invalid("give the dims to set, such as input=1,3,224,224, or --batch or --symbol");
   }
   Transaction edit(model);
   edit.RefreshShapes();

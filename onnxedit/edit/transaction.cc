@@ -82,6 +82,7 @@ struct Transaction::Outermost {
   std::shared_ptr<const InferenceResult> shapes;
   std::vector<Fault> faults;
   std::vector<Change> interface;
+  absl::flat_hash_set<const Node*> excused;
   InferenceOptions inference;
   uint64_t refreshed_at = 0;
 };
@@ -94,10 +95,14 @@ absl::Status Transaction::Outermost::Judge(const Model& model, Transaction& edit
     if (fault.node || fault.value) old_places.emplace(fault.kind, fault.node, fault.value);
     old_messages.insert(fault.message);
   }
+  // Sorting turns an old cycle round, so that another of its nodes closes it.
+  int64_t old_cycles = std::ranges::count(faults, Fault::Kind::kCycle, &Fault::kind);
   std::vector<std::string> introduced;
   for (Fault& fault : FaultsOf(model, now)) {
     // Nodes that are out of order after sorting are in a cycle, which has its own fault.
-    if (fault.kind == Fault::Kind::kOrder || old_messages.contains(fault.message) ||
+    if (fault.kind == Fault::Kind::kOrder ||
+        (fault.kind == Fault::Kind::kCycle && old_cycles-- > 0) || excused.contains(fault.node) ||
+        old_messages.contains(fault.message) ||
         old_places.contains({fault.kind, fault.node, fault.value})) {
       continue;
     }
@@ -113,7 +118,9 @@ absl::Status Transaction::Outermost::Judge(const Model& model, Transaction& edit
   absl::flat_hash_set<std::string> told;
   for (const InferenceResult::Pin& pin : shapes->pins) pinned.insert(pin.node);
   for (const InferenceResult::Pin& pin : now.pins) {
-    if (pinned.contains(pin.node) || !told.insert(pin.size.ToString()).second) continue;
+    if (pinned.contains(pin.node) || excused.contains(pin.node) ||
+        !told.insert(pin.size.ToString()).second)
+      continue;
     std::string message = absl::StrCat(pin.node->Describe(), " works only if ",
                                        Escape(pin.size.ToString()), " is ", pin.value);
     if (pin.node->Is("Reshape") || IsBatchOf(model, now, pin.size)) {
@@ -160,6 +167,10 @@ void Transaction::RollBack() {
   if (outermost_) Keep(model_, outermost_->shapes);
 }
 
+void Transaction::Excuse(const Node& node) {
+  parent_ ? parent_->Excuse(node) : void(outermost_->excused.insert(&node));
+}
+
 void Transaction::RefreshShapes(const RefreshOptions& options) {
   if (parent_) return parent_->RefreshShapes(options);
   Outermost& state = *outermost_;
@@ -168,7 +179,7 @@ void Transaction::RefreshShapes(const RefreshOptions& options) {
   const std::shared_ptr<const InferenceResult> now =
       options.same_results ? InferAndKeep(model_, {.baseline = before, .same_results = true})
                            : CurrentInference(model_);
-  RefreshDeclarations(*this, *before, *now, options.all);
+  RefreshDeclarations(*this, *before, *now, options);
   model_.state().journal.Assign(state.inference.baseline, now);
   state.refreshed_at = model_.revision();
   Keep(model_, now);

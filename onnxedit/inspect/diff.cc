@@ -11,7 +11,7 @@
 #include "onnxedit/constants.h"
 #include "onnxedit/info.h"
 #include "onnxedit/inspect/match.h"
-#include "onnxedit/model/model_state.h"
+#include "onnxedit/model/constant_data.h"
 #include "onnxedit/select.h"
 #include "onnxedit/shape/value_shape.h"
 
@@ -49,17 +49,6 @@ Facts HeaderOf(const Model& model) {
     }
   }
   return facts;
-}
-
-// The constant's raw bytes, left in their file if that is how they lie there.
-absl::StatusOr<Blob> BytesOf(const Model& model, const Value& constant) {
-  if (const onnx::TensorProto* stored = StoredTensor(constant)) {
-    ABSL_RETURN_IF_ERROR(
-        WithContext("tensor " + Quote(constant.name()), model.state().weights.CheckSize(*stored)));
-    return model.state().weights.RawBytes(*stored);
-  }
-  ABSL_ASSIGN_OR_RETURN(const Tensor tensor, model.Read(constant));
-  return tensor.blob();
 }
 
 class Differ {

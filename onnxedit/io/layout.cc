@@ -25,7 +25,7 @@ class Planner {
       : model_(model), weights_(model.state().weights), options_(options) {
     for (const DataFile& file : model.data_files()) {
       // Only a model that is itself a link into the cache may follow these.
-      if (file.link == DataFile::Link::kCacheLink) shareable_[file.location] = false;
+      if (file.link == DataFile::Link::kCacheLink) cached_.insert(file.location);
     }
   }
 
@@ -42,7 +42,7 @@ class Planner {
     const Payload* payload = weights_.Find(tensor);
     if (payload) {
       ABSL_RETURN_IF_ERROR(payload->fault);
-      if (payload->blob.in_file()) layout_.sources.insert(payload->blob.range().file);
+      if (const auto& file = payload->blob.source_file()) layout_.sources.insert(file);
     }
     if (GoesOutside(tensor, payload, movable)) {
       if (!payload || !Share(tensor, *payload)) ABSL_RETURN_IF_ERROR(Move(tensor, payload));
@@ -64,11 +64,12 @@ class Planner {
 
   bool Share(Proto& tensor, const Payload& payload) {
     if (options_.share_from.empty() || payload.external.empty()) return false;
-    const auto [entry, is_new] = shareable_.try_emplace(LocationOf(payload));
+    const auto [entry, is_new] =
+        shareable_.try_emplace({std::string(LocationOf(payload)), payload.blob.range().file.get()});
     if (is_new) {
-      const std::filesystem::path path = options_.share_from / entry->first;
+      const std::filesystem::path path = options_.share_from / entry->first.first;
       const FileId id = payload.blob.range().file->id();
-      entry->second = FileId::Of(path) == id;
+      entry->second = FileId::Of(path) == id && !cached_.contains(entry->first.first);
       if (entry->second) layout_.shared[path] = id;
     }
     if (!entry->second) return false;
@@ -107,7 +108,8 @@ class Planner {
   const WeightStore& weights_;
   const LayoutOptions& options_;
   Layout layout_;
-  absl::flat_hash_map<std::string, bool> shareable_;
+  std::set<std::string> cached_;
+  absl::flat_hash_map<std::pair<std::string, const InputFile*>, bool> shareable_;
   absl::flat_hash_map<std::tuple<const InputFile*, uint64_t, uint64_t>, uint64_t> offsets_;
 };
 

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/crc/crc32c.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "onnxedit/base/errors.h"
@@ -48,7 +49,8 @@ std::map<fs::path, FileId> ReferencesOf(const fs::path& path) {
 // Also copies such as model.onnx.bak, which people keep before an edit in place.
 bool MayBeModel(const fs::path& path) {
   const std::string name = path.filename();
-  return absl::StrContainsIgnoreCase(name, ".onnx") && !name.ends_with("data");
+  return absl::StrContainsIgnoreCase(name, ".onnx") && !name.ends_with("data") &&
+         !name.starts_with(".onnxedit-");
 }
 
 bool IsOwnDataName(const fs::path& output, const fs::path& data) {
@@ -103,6 +105,7 @@ bool OutputFolder::OthersNeed(const fs::path& path) {
   if (!needed_) {
     needed_.emplace();
     const Source& source = model_.state().source;
+    if (source.file) needed_->insert(source.file->id());
     if (!in_place_) needed_->insert(source.data_file_ids.begin(), source.data_file_ids.end());
     std::error_code error;
     for (fs::directory_iterator entry(FolderOf(output_), error), end; !error && entry != end;
@@ -143,8 +146,14 @@ absl::Status OutputFolder::Publish(OutputFile& model_file, OutputFile* data,
   model_file.TakeOverAccess(output_);
   std::vector<std::pair<fs::path, fs::path>> set_aside;
   bool data_published = false;
+  // The same for each save to this path, which so clears away what a killed one left.
+  const auto hidden_name = [&](std::string_view role) {
+    const auto key = static_cast<uint32_t>(absl::ComputeCrc32c(output_.filename().native()));
+    return output_.parent_path() / absl::StrCat(".onnxedit-", absl::Hex(key), "-", role);
+  };
+  for (const char* role : {"new", "old", "old-data"}) unlink(hidden_name(role).c_str());
   const auto move_aside = [&](const fs::path& path) {
-    const fs::path hidden = TemporaryNameBeside(path);
+    const fs::path hidden = hidden_name(path == output_ ? "old" : "old-data");
     if (rename(path.c_str(), hidden.c_str()) == 0) {
       set_aside.emplace_back(path, hidden);
     } else if (errno != ENOENT) {
@@ -162,7 +171,7 @@ absl::Status OutputFolder::Publish(OutputFile& model_file, OutputFile* data,
       data_published = true;
       if (in_place_) fsync(lock_.get());
     }
-    return model_file.Publish(output_);
+    return model_file.Publish(output_, hidden_name("new"));
   };
   const absl::Status status = publish();
   if (!status.ok() && data_published) unlink(data_path.c_str());
@@ -170,7 +179,13 @@ absl::Status OutputFolder::Publish(OutputFile& model_file, OutputFile* data,
   for (const auto& [path, hidden] : std::views::reverse(set_aside)) {
     std::ignore = status.ok() ? unlink(hidden.c_str()) : rename(hidden.c_str(), path.c_str());
   }
-  if (status.ok() && data) replaced_.erase(data_path);
+  // It may also have left a data file that no model came to refer to.
+  for (int number = 0, gaps = 0; data && gaps < 2; ++number) {
+    const fs::path path = output_.parent_path() / DataFileName(output_, number);
+    const std::optional<FileId> id = FileId::Of(path);
+    id ? void(replaced_[path] = *id) : void(++gaps);
+  }
+  replaced_.erase(data ? data_path : "");
   return status;
 }
 

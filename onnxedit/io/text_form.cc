@@ -134,6 +134,16 @@ std::string FormatEntries(const Proto& typed) {
   }
 }
 
+// Writes float attributes briefly, and with a point: the parser takes "6" for an integer.
+class FloatWriter : public std::num_put<char> {
+  iter_type do_put(iter_type out, std::ios_base& /*stream*/, char /*fill*/,
+                   double value) const override {
+    std::string text = FormatNumber(Proto::FLOAT, value);
+    if (text.find_first_of(".en") == text.npos) text += ".0";
+    return std::ranges::copy(text, out).out;
+  }
+};
+
 // ONNX's printer drops or garbles the values of many types. It is given a marker for each tensor,
 // which `values` then replaces.
 std::string PrintWith(onnx::ModelProto model, absl::FunctionRef<std::string(const Proto&)> values) {
@@ -149,8 +159,7 @@ std::string PrintWith(onnx::ModelProto model, absl::FunctionRef<std::string(cons
     marker.set_value(absl::StrCat(texts.size() - 1));
   });
   std::ostringstream stream;
-  stream.imbue(std::locale::classic());
-  stream.precision(9);  // Enough for the float attributes that are left.
+  stream.imbue(std::locale(std::locale::classic(), new FloatWriter));
   stream << model << '\n';
   const std::string printed = std::move(stream).str();
   std::string text;

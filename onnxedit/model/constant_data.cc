@@ -77,6 +77,16 @@ absl::StatusOr<Tensor> ReadAttribute(const Model& model, const onnx::AttributePr
   return model.Read(attribute.t());
 }
 
+absl::StatusOr<Blob> BytesOf(const Model& model, const Value& constant) {
+  if (const onnx::TensorProto* stored = StoredTensor(constant)) {
+    ABSL_RETURN_IF_ERROR(
+        WithContext("tensor " + Quote(constant.name()), model.state().weights.CheckSize(*stored)));
+    return model.state().weights.RawBytes(*stored);
+  }
+  ABSL_ASSIGN_OR_RETURN(const Tensor tensor, model.Read(constant));
+  return tensor.blob();
+}
+
 const Proto* StoredTensor(const Value& value) {
   if (!value.has_data() || value.producer() == nullptr) return value.initializer();
   const onnx::AttributeProto& attribute = value.producer()->proto().attribute(0);

@@ -14,11 +14,6 @@ onnx::ValueInfoProto Named(const std::string& name) {
   return info;
 }
 
-bool IsLive(const Graph& graph) {
-  const Node* owner = graph.owner();
-  return owner == nullptr || (!owner->is_removed() && IsLive(owner->graph()));
-}
-
 }  // namespace
 
 Index::Index(onnx::ModelProto proto, Journal& journal) : proto_(std::move(proto)) {
@@ -38,7 +33,9 @@ std::vector<const Graph*> Index::functions() const {
 const Graph* Index::FunctionCalledBy(const onnx::NodeProto& node) const {
   if (functions_.empty()) return nullptr;
   const auto found = functions_by_id_.find({node.domain(), node.op_type(), node.overload()});
-  return found == functions_by_id_.end() || found->second->removed_ ? nullptr : found->second;
+  return found == functions_by_id_.end() || !found->second || found->second->removed_
+             ? nullptr
+             : found->second;
 }
 
 std::string Index::UniqueName(std::string_view stem) {
@@ -75,11 +72,42 @@ const Value* Index::Inside(const Graph& graph, std::string_view name) const {
   if (found == inner_values_.end()) return nullptr;
   for (const Value* value : found->second) {
     if (value->name() == name && value->is_defined() && &value->graph() != &graph &&
-        graph.Encloses(value->graph()) && IsLive(value->graph())) {
+        graph.Encloses(value->graph()) && !value->graph().is_removed()) {
       return value;
     }
   }
   return nullptr;
+}
+
+std::vector<const Value*> Index::ValuesNamed(std::string_view name) const {
+  std::vector<const Value*> values;
+  if (const Value* outer = main().Find(name)) values.push_back(outer);
+  if (const auto found = inner_values_.find(name); found != inner_values_.end()) {
+    for (const Value* value : found->second) {
+      if (value->graph().Find(name) == value && !value->graph().is_removed() &&
+          std::ranges::count(values, value) == 0)
+        values.push_back(value);
+    }
+  }
+  return values;
+}
+
+std::vector<const Node*> Index::NodesNamed(std::string_view name) const {
+  const std::scoped_lock lock(node_names_mutex_);
+  for (; named_nodes_ < nodes_.size(); ++named_nodes_) {
+    const Node& node = nodes_[named_nodes_];
+    if (!node.proto().name().empty()) node_names_[node.name()].push_back(&node);
+  }
+  std::vector<const Node*> nodes;
+  if (const auto found = node_names_.find(name); found != node_names_.end())
+    nodes.assign(found->second.begin(), found->second.end());
+  for (const Value* value : ValuesNamed(name)) nodes.push_back(value->producer());
+  std::erase_if(nodes, [&](const Node* node) {
+    return !node || node->is_removed() || node->graph().is_removed() || node->name() != name;
+  });
+  std::ranges::sort(nodes, {}, &Node::id);
+  nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
+  return nodes;
 }
 
 Graph& Index::NewGraph(Node* owner) {
@@ -113,8 +141,9 @@ void Index::IndexGraph(Graph& graph) {
 void Index::IndexFunction(onnx::FunctionProto& proto) {
   Graph& graph = NewGraph(nullptr);
   graph.function_ = &proto;
-  functions_.push_back(&graph);
-  functions_by_id_.try_emplace({proto.domain(), proto.name(), proto.overload()}, &graph);
+  Append(functions_, &graph);
+  Graph*& first = functions_by_id_[{proto.domain(), proto.name(), proto.overload()}];
+  if (first == nullptr || first->removed_) Assign(first, &graph);
   for (const auto& name : proto.input()) NewOwnedPort(graph, Port::Role::kInput, Named(name));
   IndexNodes(graph, *proto.mutable_node());
   for (const auto& name : proto.output()) NewOwnedPort(graph, Port::Role::kOutput, Named(name));
@@ -276,6 +305,25 @@ const Value& Index::AddInitializer(const Graph& graph, onnx::TensorProto proto) 
   Mutable(graph).unsettled_ = true;
   for (const Use use : entry.value->uses_) Touch(Mutable(*use.node));
   return *entry.value;
+}
+
+void Index::AddSparseInitializer(const Graph& graph, onnx::SparseTensorProto proto) {
+  auto& entry = sparse_initializers_.emplace_back();
+  entry.owned = std::make_unique<onnx::SparseTensorProto>(std::move(proto));
+  entry.message = entry.owned.get();
+  Append(Mutable(graph).sparse_initializers_, &entry);
+  Initialize(Mutable(graph), entry.message->values().name(), entry, &Value::sparse_);
+  Mutable(graph).unsettled_ = true;
+}
+
+const Graph& Index::AddFunction(onnx::FunctionProto proto) {
+  onnx::FunctionProto& added = *proto_.add_functions() = std::move(proto);
+  journal_->Record(
+      [this] { removed_functions_.emplace_back(proto_.mutable_functions()->ReleaseLast()); });
+  IndexFunction(added);
+  functions_.back()->removed_ = true;  // What a rollback leaves.
+  Assign(functions_.back()->removed_, false);
+  return *functions_.back();
 }
 
 const Port& Index::AddPort(const Graph& graph, Port::Role role, onnx::ValueInfoProto proto) {

@@ -4,13 +4,14 @@
 #include <cstdint>
 #include <deque>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/container/flat_hash_set.h"
+#include "absl/container/node_hash_map.h"
 #include "absl/functional/any_invocable.h"
 #include "onnx/onnx_pb.h"
 #include "onnxedit/graph.h"
@@ -79,6 +80,10 @@ class Index {
   // Whether a subgraph within its scope has a value of the same name.
   bool IsShadowed(const Value& value) const;
 
+  // Of any scope, by exact name. The first call for nodes indexes their names.
+  std::vector<const Node*> NodesNamed(std::string_view name) const;
+  std::vector<const Value*> ValuesNamed(std::string_view name) const;
+
   const Node& AddNode(const Graph& graph, onnx::NodeProto proto);
   // Leaves the outputs undefined, with whatever uses they have, for a new definition to take up.
   void RemoveNode(const Node& node);
@@ -90,6 +95,7 @@ class Index {
   void Rename(const Value& value, const std::string& name);
 
   const Value& AddInitializer(const Graph& graph, onnx::TensorProto proto);
+  void AddSparseInitializer(const Graph& graph, onnx::SparseTensorProto proto);
   void SetInitializer(const Value& value, onnx::TensorProto proto);
   void RemoveInitializer(const Value& value);
 
@@ -100,6 +106,7 @@ class Index {
   void SetPortOrder(const Graph& graph, Port::Role role, const std::vector<const Port*>& ports);
 
   void SetNodeOrder(const Graph& graph, const std::vector<const Node*>& nodes);
+  const Graph& AddFunction(onnx::FunctionProto proto);
   void RemoveFunction(const Graph& function);
 
   // Nodes that were added or changed, or whose outputs lost a reader, since the last call.
@@ -167,12 +174,16 @@ class Index {
   std::vector<std::unique_ptr<onnx::FunctionProto>> removed_functions_;
 
   std::vector<Graph*> functions_;
-  absl::flat_hash_map<std::tuple<std::string_view, std::string_view, std::string_view>, Graph*>
+  absl::node_hash_map<std::tuple<std::string_view, std::string_view, std::string_view>, Graph*>
       functions_by_id_;
   // Every value outside the main graph that ever had the name.
   absl::flat_hash_map<std::string, std::vector<const Value*>> inner_values_;
   absl::flat_hash_map<std::string, int> next_suffixes_;  // Its keys count as taken.
   std::vector<const Node*> touched_;
+  // Every node below `named_nodes_` that ever had the name.
+  mutable std::mutex node_names_mutex_;
+  mutable absl::flat_hash_map<std::string, absl::InlinedVector<const Node*, 1>> node_names_;
+  mutable size_t named_nodes_ = 0;
 };
 
 // The index hands out const handles, and is the one place that changes what they refer to.

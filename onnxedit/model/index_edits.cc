@@ -103,6 +103,10 @@ void Index::EditNode(const Node& handle, absl::FunctionRef<void(onnx::NodeProto&
   onnx::NodeProto after = before;
   edit(after);
   exchange(after.name(), after.attribute());
+  if (after.name() != before.name()) {
+    for (const std::string& name : {before.name(), after.name()})
+      node_names_[name].push_back(&node);
+  }
   journal_->Record(
       [exchange, before = std::move(before)] { exchange(before.name(), before.attribute()); });
   Touch(node);
@@ -178,6 +182,7 @@ void Index::SetPort(const Port& handle, const Value& value) {
   Port& port = Mutable(handle);
   Detach(port);
   Assign(port.value, &Mutable(value));
+  Assign(port.revision_, journal_->revision() + 1);
   Append(port.value->ports_, &port);
   Assign(*port.message->mutable_name(), value.name());
   if (Node* owner = port.graph_->owner_) Touch(*owner);

@@ -235,9 +235,14 @@ const Value& Rewriter::AddInitializer(const Graph& graph, onnx::TensorProto tens
 
 absl::StatusOr<const Value*> Rewriter::AddConstant(const Graph& graph, std::string_view name,
                                                    const Tensor& tensor) {
-  ABSL_RETURN_IF_ERROR(CheckNewName(graph, name));
   onnx::TensorProto proto;
   ABSL_RETURN_IF_ERROR(model_.state().weights.Put(tensor, proto));
+  return AddStored(graph, name, std::move(proto));
+}
+
+absl::StatusOr<const Value*> Rewriter::AddStored(const Graph& graph, std::string_view name,
+                                                 onnx::TensorProto proto) {
+  ABSL_RETURN_IF_ERROR(CheckNewName(graph, name));
   // A subgraph's inputs go by position, so before IR 4 it has no room for initializers.
   if (graph.is_main() || (!graph.root().function() && model_.structure().ir_version() >= 4)) {
     proto.set_name(name);
@@ -254,11 +259,18 @@ absl::StatusOr<const Value*> Rewriter::AddConstant(const Graph& graph, std::stri
 }
 
 absl::Status Rewriter::SetConstant(const Value& constant, const Tensor& tensor) {
+  onnx::TensorProto proto;
+  ABSL_RETURN_IF_ERROR(model_.state().weights.Put(tensor, proto));
+  return SetStored(constant, proto);
+}
+
+absl::Status Rewriter::SetStored(const Value& constant, const onnx::TensorProto& tensor) {
   if (!constant.has_data()) return Invalid(Quote(constant.name()), " is not a constant");
   const onnx::TensorProto* old = StoredTensor(constant);
   onnx::TensorProto proto = old ? *old : onnx::TensorProto();
   ClearPayload(proto);
-  ABSL_RETURN_IF_ERROR(model_.state().weights.Put(tensor, proto));
+  proto.clear_dims();
+  proto.MergeFrom(tensor);
   if (const Node* node = constant.producer()) {
     index().EditNode(*node, [&](onnx::NodeProto& edited) {
       onnx::AttributeProto& attribute = *edited.mutable_attribute(0);
@@ -277,11 +289,12 @@ absl::Status Rewriter::SetConstant(const Value& constant, const Tensor& tensor) 
     index().RemoveInitializer(constant);
     index().AddInitializer(constant.graph(), std::move(proto));
   }
-  if (!constant.is_input() || (before.type == tensor.type() && before.dims == tensor.dims())) {
+  if (!constant.is_input() ||
+      (before.type == tensor.data_type() && before.dims == DimsOf(tensor))) {
     return absl::OkStatus();
   }
   // The input that it is the default of follows, but keeps the dims that it leaves open.
-  onnx::TypeProto type = MakeTensorType(tensor.type(), tensor.dims());
+  onnx::TypeProto type = MakeTensorType(tensor.data_type(), DimsOf(tensor));
   auto& dims = *type.mutable_tensor_type()->mutable_shape()->mutable_dim();
   if (const onnx::TypeProto* declared = constant.declared_type();
       declared && declared->tensor_type().shape().dim_size() == dims.size()) {
@@ -309,12 +322,13 @@ absl::Status Rewriter::RemoveValue(const Value& value) {
   return absl::OkStatus();
 }
 
-void Rewriter::RemoveUnused(std::span<const Value* const> values) {
+void Rewriter::RemoveUnused(std::span<const Value* const> values, Inputs inputs) {
   const auto is_spare = [](const Value* value) { return value == nullptr || value->is_unused(); };
   for (std::vector pending(values.begin(), values.end()); !pending.empty();) {
     const Value* value = pending.back();
     pending.pop_back();
-    if (!value || !value->is_defined() || !value->is_unused() || IsFeedable(model_, *value))
+    if (!value || !value->is_defined() || !value->is_unused()) continue;
+    if (IsFeedable(model_, *value) && (inputs == Inputs::kStay || !value->graph().is_main()))
       continue;
     if (const Node* node = value->producer()) {
       if (!std::ranges::all_of(node->outputs(), is_spare)) continue;

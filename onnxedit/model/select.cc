@@ -7,6 +7,7 @@
 #include "absl/strings/str_split.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
+#include "onnxedit/model/model_state.h"
 
 namespace onnxedit {
 namespace {
@@ -92,6 +93,11 @@ absl::StatusOr<std::vector<const T*>> Select(std::span<const T* const> candidate
 }  // namespace
 
 absl::StatusOr<std::vector<const Node*>> SelectNodes(const Model& model, const NodeFilter& filter) {
+  // One exact name, as in most lines of a script, needs no pass over the graph.
+  if (filter.names.size() == 1 && filter.op_types.empty()) {
+    std::vector<const Node*> named = model.state().index->NodesNamed(filter.names[0]);
+    if (!named.empty()) return named;
+  }
   const std::vector<const Node*> all = model.nodes();
   std::vector<const Node*> nodes = all;
   const auto narrow = [&](std::span<const std::string> patterns, std::string_view noun,
@@ -148,32 +154,61 @@ absl::StatusOr<std::vector<const Value*>> SelectValues(const Model& model,
   return values;
 }
 
+absl::StatusOr<const Value*> FindValue(const Model& model, std::string_view name,
+                                       std::string_view scope) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<const Value*> values,
+                        KeepScope(model, model.state().index->ValuesNamed(name), scope));
+  if (!values.empty() && values[0]->graph().is_main()) return values[0];
+  if (values.empty()) {
+    std::vector<const Value*> all;
+    for (const Graph* graph : model.scopes())
+      std::ranges::copy(ValuesOf(*graph), std::back_inserter(all));
+    ABSL_ASSIGN_OR_RETURN(all, KeepScope(model, std::move(all), scope));
+    const std::array pattern = {std::string(name)};
+    const auto found = SelectAmong(all, pattern, "value");
+    ABSL_ASSIGN_OR_RETURN(values,
+                          found.ok() || !scope.empty() ? found : SelectValues(model, pattern));
+  }
+  if (values.size() == 1) return values[0];
+  std::vector<std::string> places;
+  for (const Value* value : values)
+    places.push_back(value->name() == name ? value->graph().path() : value->name());
+  return Refused(Quote(name), " means several values (", QuoteList(places),
+                 "); pick one by its name and --scope");
+}
+
 absl::StatusOr<std::vector<const Value*>> SelectAmong(std::span<const Value* const> candidates,
                                                       std::span<const std::string> patterns,
                                                       std::string_view noun) {
   return Select(candidates, patterns, noun, &Value::name);
 }
 
-absl::StatusOr<std::vector<const Value*>> KeepScope(const Model& model,
-                                                    std::vector<const Value*> values,
-                                                    std::string_view scope) {
-  if (scope.empty()) return values;
+absl::StatusOr<std::vector<const Graph*>> SelectScopes(const Model& model, std::string_view scope) {
   const std::vector<const Graph*> scopes = model.scopes();
   std::vector<std::string> paths;
-  absl::flat_hash_set<const Graph*> exact;
-  absl::flat_hash_set<const Graph*> loose;
+  std::vector<const Graph*> exact;
+  std::vector<const Graph*> loose;
   for (const Graph* graph : scopes) {
     const std::string& path = paths.emplace_back(graph->path());
     const std::string& name = graph->proto() ? graph->proto()->name() : graph->function()->name();
-    if (path == scope) exact.insert(graph);
+    if (path == scope) exact.push_back(graph);
     if (GlobMatches(scope, path) || graph->attribute_name() == scope || name == scope) {
-      loose.insert(graph);
+      loose.push_back(graph);
     }
   }
   const auto& chosen = exact.empty() ? loose : exact;
   if (chosen.empty()) {
     return NotFound("there is no scope ", Quote(scope), "; the model has ", QuoteList(paths));
   }
+  return chosen;
+}
+
+absl::StatusOr<std::vector<const Value*>> KeepScope(const Model& model,
+                                                    std::vector<const Value*> values,
+                                                    std::string_view scope) {
+  if (scope.empty()) return values;
+  ABSL_ASSIGN_OR_RETURN(const auto scopes, SelectScopes(model, scope));
+  const absl::flat_hash_set<const Graph*> chosen(scopes.begin(), scopes.end());
   std::erase_if(values, [&](const Value* value) { return !chosen.contains(&value->graph()); });
   return values;
 }

@@ -128,21 +128,31 @@ Proto WeightStore::Add(Payload payload) {
 }
 
 absl::Status WeightStore::Put(const Tensor& tensor, Proto& proto) {
+  if (tensor.type() != Proto::STRING)
+    return Put(tensor.type(), tensor.dims(), tensor.blob(), proto);
   proto.clear_dims();
-  if (tensor.bytes().size() < kLargePayload) {
-    proto.MergeFrom(tensor.ToProto());
+  proto.MergeFrom(tensor.ToProto());
+  return absl::OkStatus();
+}
+
+absl::Status WeightStore::Put(ElementType type, const Dims& dims, const Blob& bytes, Proto& proto) {
+  proto.set_data_type(type);
+  proto.mutable_dims()->Assign(dims.begin(), dims.end());
+  if (bytes.size() < kLargePayload) {
+    ABSL_ASSIGN_OR_RETURN(const Blob loaded, bytes.Load());
+    proto.set_raw_data(loaded.view());
     return absl::OkStatus();
   }
-  proto.set_data_type(tensor.type());
-  proto.mutable_dims()->Assign(tensor.dims().begin(), tensor.dims().end());
   Payload payload;
   payload.is_new = true;
-  payload.blob = tensor.blob();
+  payload.blob = bytes;
   const uint64_t size = payload.blob.size();
   if (payload.blob.in_file()) {
     payload.blob = Blob(payload.blob.range());
+  } else if (!bytes.in_memory()) {
+    // Computed when it is read.
   } else if (size >= kSmallestSpill && bytes_in_memory_ + size > kMostBytesInMemory) {
-    ABSL_ASSIGN_OR_RETURN(payload.blob, Spill(tensor.bytes()));
+    ABSL_ASSIGN_OR_RETURN(payload.blob, Spill(bytes.view()));
   } else {
     bytes_in_memory_ += size;
   }
@@ -221,7 +231,7 @@ absl::Status WeightStore::Inline(Proto& proto) const {
   const Payload* payload = Find(proto);
   if (payload == nullptr) return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(payload->fault);
-  if (payload->blob.in_file()) ABSL_RETURN_IF_ERROR(payload->blob.range().file->CheckUnchanged());
+  if (const auto& file = payload->blob.source_file()) ABSL_RETURN_IF_ERROR(file->CheckUnchanged());
   RestoreHeader(*payload, proto);
   const bool raw = payload->field == Proto::kRawDataFieldNumber;
   std::string bytes = raw ? "" : FieldHeader(payload->field, payload->blob.size());
@@ -257,7 +267,9 @@ absl::Status WeightStore::Release(onnx::ModelProto& model) && {
 }
 
 void WeightStore::Sweep(const onnx::ModelProto& model) {
-  const auto in_memory = [](const auto& entry) { return !entry.second->blob.in_file(); };
+  const auto in_memory = [](const auto& entry) {
+    return entry.second->blob.source_file() == nullptr;
+  };
   if (std::ranges::none_of(payloads_, in_memory)) return;
   absl::flat_hash_set<uint64_t> live;
   ForEachTensor(model, [&](const Proto& proto) { live.insert(KeyOf(proto)); });

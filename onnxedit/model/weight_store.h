@@ -44,6 +44,7 @@ class WeightStore {
   // Sets the payload of `proto`, which has none. Large ones are shared with `tensor`, or go to a
   // scratch file once much is held in memory.
   absl::Status Put(const Tensor& tensor, onnx::TensorProto& proto);
+  absl::Status Put(ElementType type, const Dims& dims, const Blob& bytes, onnx::TensorProto& proto);
   // Moves a large payload out of `proto`, without copying it.
   void Adopt(onnx::TensorProto& proto);
   // Makes the other store's placeholders work here too.

@@ -41,6 +41,17 @@ onnx::NodeProto WithoutSubgraphs(const onnx::NodeProto& node) {
   return copy;
 }
 
+// Some ops' inference reads the inputs and outputs of their subgraphs.
+void AddSignatures(const onnx::NodeProto& node, onnx::NodeProto& copy) {
+  for (onnx::AttributeProto& stub : *copy.mutable_attribute()) {
+    const auto whole =
+        std::ranges::find(node.attribute(), stub.name(), &onnx::AttributeProto::name);
+    if (!stub.has_g()) continue;
+    *stub.mutable_g()->mutable_input() = whole->g().input();
+    *stub.mutable_g()->mutable_output() = whole->g().output();
+  }
+}
+
 bool SameContents(const ValueShape& a, const ValueShape& b) {
   return a.contents && b.contents && *a.contents == *b.contents;
 }
@@ -213,6 +224,7 @@ void Inference::Infer(const Node& node) {
   }
   const Graph* function = model_.FunctionCalledBy(node);
   if (can_infer) {
+    if (!node.subgraphs().empty()) AddSignatures(node.proto(), copy);
     InferOp(step);
   } else if (function) {
     InferCall(step, *function);

@@ -77,7 +77,9 @@ class Bridge final : public onnx::InferenceContext, public onnx::GraphInferencer
   const onnx::TensorShapeProto* getSymbolicInput(size_t /*slot*/) const override { return nullptr; }
 
   const onnx::TensorProto* getInputData(size_t slot) const override {
-    if (!op_.has_input(slot)) return nullptr;
+    // ONNX wants a Range's data to be scalars, though only when it can see them; runtimes do not.
+    if (!op_.has_input(slot) || (node_.Is("Range") && !node_.input(slot)->has_data()))
+      return nullptr;
     std::optional<Tensor> tensor = op_.input(slot).static_contents();
     if (const Value* value = node_.input(slot);
         !tensor && model_.IsFixed(*value) &&

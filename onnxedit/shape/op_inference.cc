@@ -276,6 +276,8 @@ std::string DescribeFault(const Node& node, const OpContext& op) {
     if (!op.has_input(slot)) continue;
     absl::StrAppend(&text, shown++ == 0 ? " (" : ", ", Quote(node.input(slot)->name()), " is ",
                     op.input(slot).ToString());
+    const std::optional<Tensor> values = op.input(slot).static_contents();
+    if (values && !IsFloat(values->type())) absl::StrAppend(&text, " ", values->ToString(8));
   }
   return shown > 0 ? text + ")" : text;
 }

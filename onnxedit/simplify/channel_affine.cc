@@ -64,31 +64,28 @@ std::optional<std::vector<double>> LinearNode::PerChannel(RuleContext& context,
   return values;
 }
 
-absl::StatusOr<std::optional<Tensor>> LinearNode::ScaledWeights(
-    RuleContext& context, const std::vector<double>& scale) const {
-  ABSL_ASSIGN_OR_RETURN(const Tensor old, context.model().Read(*node_->input(1)));
-  const auto scaled = [&]<typename T>(const Tensor& source,
-                                      T /*tag*/) -> absl::StatusOr<std::optional<Tensor>> {
+std::optional<Tensor> ScaleRuns(const Tensor& tensor, int64_t run_length,
+                                absl::FunctionRef<double(int64_t)> factor_of) {
+  const auto scale = [&]<typename T>(const Tensor& source, T /*tag*/) -> std::optional<Tensor> {
     const T* in = source.View<T>()->data();
     auto storage = std::make_shared_for_overwrite<T[]>(source.size());
     T* out = storage.get();
-    T overflow = 0;  // Stays 0 unless a product is not finite.
-    for (int64_t run = 0; run < source.size() / run_length_; ++run) {
-      const auto factor = static_cast<T>(scale[ChannelOf(run)]);
-      for (const T* end = in + run_length_; in != end; ++in, ++out) *out = *in * factor;
-      const auto [low, high] = std::minmax_element(out - run_length_, out);
-      overflow += (*low - *low) + (*high - *high);
+    int finite = 1;
+    for (int64_t first = 0; first < source.size(); first += run_length) {
+      const auto factor = static_cast<T>(factor_of(first / run_length));
+      for (int64_t i = first; i < first + run_length; ++i) {
+        out[i] = in[i] * factor;
+        finite &= std::abs(out[i]) <= std::numeric_limits<T>::max() ? 1 : 0;
+      }
     }
-    ABSL_ASSIGN_OR_RETURN(
-        const Tensor result,
+    const absl::StatusOr<Tensor> result =
         Tensor::Borrow(source.type(), source.dims(),
-                       {reinterpret_cast<char*>(storage.get()), source.bytes().size()}, storage));
-    const absl::StatusOr<Tensor> narrowed = result.Cast(old.type());
-    return overflow == 0 && narrowed.ok() ? std::optional(*narrowed) : std::nullopt;
+                       {reinterpret_cast<char*>(out), source.bytes().size()}, storage)
+            ->Cast(tensor.type());
+    return finite != 0 && result.ok() ? std::optional(*result) : std::nullopt;
   };
-  if (old.type() == Proto::DOUBLE) return scaled(old, 0.0);
-  ABSL_ASSIGN_OR_RETURN(const Tensor single, old.Cast(Proto::FLOAT));
-  return scaled(single, 0.0F);
+  return tensor.type() == Proto::DOUBLE ? scale(tensor, 0.0)
+                                        : scale(*tensor.Cast(Proto::FLOAT), 0.0F);
 }
 
 absl::StatusOr<bool> LinearNode::Absorb(RuleContext& context, const ChannelAffine& affine,
@@ -115,8 +112,9 @@ absl::StatusOr<bool> LinearNode::Absorb(RuleContext& context, const ChannelAffin
     if (node.input(1)->uses().size() > 1 &&
         !context.MayGrow(static_cast<int64_t>(RawSize(weights_.type, weights_.dims).value_or(0))))
       return false;
-    ABSL_ASSIGN_OR_RETURN(const std::optional<Tensor> weights,
-                          ScaledWeights(context, affine.scale));
+    ABSL_ASSIGN_OR_RETURN(const Tensor old, context.model().Read(*node.input(1)));
+    const std::optional<Tensor> weights =
+        ScaleRuns(old, run_length_, [&](int64_t run) { return affine.scale[ChannelOf(run)]; });
     if (!weights) return false;
     ABSL_RETURN_IF_ERROR(context.SetConstantInput(node, 1, *weights));
   }

@@ -14,6 +14,11 @@ struct ChannelAffine {
   std::vector<double> shift;
 };
 
+// Multiplies each run of a float tensor's elements by its factor. Nothing if a product is not
+// finite.
+std::optional<Tensor> ScaleRuns(const Tensor& tensor, int64_t run_length,
+                                absl::FunctionRef<double(int64_t run)> factor_of);
+
 // A Conv, ConvTranspose, Gemm or BatchNormalization with constant weights, whose result has its
 // channels on axis 1, and has one reader.
 class LinearNode {
@@ -28,9 +33,6 @@ class LinearNode {
                               const Node& reader) const;
 
  private:
-  // Nothing if a weight would leave its type's range.
-  absl::StatusOr<std::optional<Tensor>> ScaledWeights(RuleContext& context,
-                                                      const std::vector<double>& scale) const;
   int64_t ChannelOf(int64_t run) const;
 
   const Node* node_ = nullptr;

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "onnxedit/base/errors.h"
+#include "onnxedit/edit/bypass.h"
 #include "onnxedit/model/index.h"
 #include "onnxedit/shape/inference.h"
 #include "onnxedit/shape/ops.h"
@@ -107,25 +108,9 @@ absl::StatusOr<bool> RuleContext::Rewire(const Node& node, int slot, const Value
 }
 
 absl::StatusOr<bool> RuleContext::Bypass(const Node& node, const Value& value) {
-  const Value& output = *node.output();
-  if (!OthersAreUnused(node, &output)) return false;
-  if (!output.is_output()) {
-    // A subgraph's own name may hide the value from some reader.
-    if (!edit_.ReplaceUses(output, value).ok()) return false;
-    edit_.RemoveUnused(node.outputs());
-    return true;
-  }
-  const bool can_take_name = value.producer() && &value.graph() == &node.graph() &&
-                             !value.is_output() && !edit_.index().IsShadowed(output);
-  if (!can_take_name)
-    return node.Is("Identity") && node.input(0) == &value ? false
-                                                          : Replace(node, "Identity", {&value});
   const std::vector<const Value*> old_inputs = node.Dependencies();
-  edit_.index().RemoveNode(node);
-  // The output's own declaration stays, and the inner one goes.
-  for (const Port* port : std::vector(value.ports().begin(), value.ports().end()))
-    edit_.index().RemovePort(*port);
-  edit_.index().Rename(value, std::string(output.name()));
+  if (!OthersAreUnused(node, node.output()) || !CanBypass(edit_, node, value)) return false;
+  ABSL_RETURN_IF_ERROR(onnxedit::Bypass(edit_, node, value));
   edit_.RemoveUnused(old_inputs);
   return true;
 }

@@ -219,6 +219,12 @@ std::optional<Number> ParseNumber(std::string_view text) {
   if (!absl::SimpleAtod(text, &real)) return std::nullopt;
   // SimpleAtod turns overflow into infinity.
   if (std::isinf(real) && !absl::StrContainsIgnoreCase(text, "inf")) return std::nullopt;
+  // A double would round a large integer, which must be exact or refused.
+  if (Number exact = 0;
+      std::abs(real) >= 0x1p53 && std::abs(real) <= 0x1p64 &&
+      std::from_chars(text.data(), text.data() + text.size(), exact).ec == std::errc()) {
+    return exact;
+  }
   return real;
 }
 

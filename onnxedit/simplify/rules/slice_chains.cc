@@ -50,8 +50,13 @@ std::optional<Range> Compose(const Range& first, const Range& second) {
 }
 
 absl::StatusOr<bool> Apply(RuleContext& context, const Node& node) {
-  const Node* first = context.Feeder(node.input(0), {"Slice"});
-  std::optional<Ranges> ranges = first ? RangesOf(context, *first) : std::nullopt;
+  const Value& between = *node.input(0);
+  const Node* first = between.producer();
+  // The first goes only if all its readers take it in.
+  const bool can_go =
+      first && first->Is("Slice") && !between.is_output() && between.uses().size() <= 16 &&
+      std::ranges::all_of(between.uses(), [](const Use& use) { return use.node->Is("Slice"); });
+  std::optional<Ranges> ranges = can_go ? RangesOf(context, *first) : std::nullopt;
   const std::optional<Ranges> more = ranges ? RangesOf(context, node) : std::nullopt;
   if (!ranges || !more) return false;
   for (const auto& [axis, range] : *more) {

@@ -1,0 +1,155 @@
+#include "onnxedit/commands/script.h"
+
+#include <algorithm>
+#include <iostream>
+#include <iterator>
+
+#include "onnxedit/base/errors.h"
+#include "onnxedit/base/text.h"
+#include "onnxedit/base/text_file.h"
+
+namespace onnxedit {
+namespace {
+
+absl::StatusOr<Script> ScriptOf(const Arguments& arguments) {
+  const std::string& path = arguments.Text("SCRIPT");
+  if (path == "-") {
+    // It is asked for twice with --verify, and can be read once.
+    static const std::string kTyped(std::istreambuf_iterator<char>(std::cin), {});
+    return Script::Parse(kTyped, "standard input");
+  }
+  ABSL_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  return Script::Parse(text, path);
+}
+
+absl::StatusOr<EditReport> ApplyCommand(Model& model, const Arguments& arguments) {
+  ABSL_ASSIGN_OR_RETURN(const Script script, ScriptOf(arguments));
+  return script.Apply(model);
+}
+
+Expectation WhatScriptKeeps(const Arguments& arguments) {
+  const absl::StatusOr<Script> script = ScriptOf(arguments);
+  return script.ok() ? script->keeps() : Expectation::kRuns;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> SplitWords(std::string_view line) {
+  std::vector<std::string> words;
+  bool in_word = false;
+  char quote = 0;
+  for (size_t i = 0; i < line.size(); ++i) {
+    const char c = line[i];
+    if (quote == 0 && (c == ' ' || c == '\t')) {
+      in_word = false;
+      continue;
+    }
+    if (!in_word && c == '#') break;
+    if (!std::exchange(in_word, true)) words.emplace_back();
+    if (c == quote || (quote == 0 && (c == '"' || c == '\''))) {
+      quote = quote == 0 ? c : '\0';
+    } else if (c == '\\' && i + 1 < line.size() &&
+               (quote == 0 ||
+                (quote == '"' && std::string_view("\"\\$`").find(line[i + 1]) != line.npos))) {
+      words.back() += line[++i];
+    } else {
+      words.back() += c;
+    }
+  }
+  if (quote != 0) return Invalid("a closing ", std::string(1, quote), " is missing");
+  return words;
+}
+
+absl::StatusOr<Script> Script::Parse(std::string_view text, std::string name) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> lines, SplitLines(text, name));
+  Script script;
+  script.name_ = std::move(name);
+  for (size_t i = 0; i < lines.size(); ++i) {
+    const size_t number = i + 1;
+    std::string line = lines[i];
+    // A backslash at the end of a comment continues nothing.
+    const auto continues = [&] {
+      return line.ends_with('\\') &&
+             SplitWords(line).value_or(std::vector<std::string>()) !=
+                 SplitWords(line + "x").value_or(std::vector<std::string>(1));
+    };
+    while (i + 1 < lines.size() && continues()) line.replace(line.size() - 1, 1, lines[++i]);
+    const auto parse = [&]() -> absl::Status {
+      ABSL_ASSIGN_OR_RETURN(std::vector<std::string> words, SplitWords(line));
+      if (words.empty()) return absl::OkStatus();
+      if (words[0] == "onnxedit") return Invalid("leave out `onnxedit` and the model's name");
+      ABSL_ASSIGN_OR_RETURN(const Command* command, FindCommand(words[0]));
+      if (!command->edit || command->configure_save || command->edit == ApplyCommand) {
+        return Invalid("`", command->name, "` has no place in a script, which holds only edits");
+      }
+      words.erase(words.begin());
+      ABSL_ASSIGN_OR_RETURN(Arguments arguments,
+                            Arguments::Parse(command->parameters, std::move(words)));
+      script.steps_.push_back({number, command, std::move(arguments)});
+      return absl::OkStatus();
+    };
+    ABSL_RETURN_IF_ERROR(script.AtLine(number, parse()));
+  }
+  return script;
+}
+
+absl::Status Script::AtLine(size_t line, const absl::Status& error) const {
+  return error.ok() ? error : WithContext(absl::StrCat(Escape(name_), ", line ", line), error);
+}
+
+absl::Status Script::ApplyFirst(size_t count, Model& model) const {
+  for (const Step& step : std::span(steps_).first(count)) {
+    ABSL_RETURN_IF_ERROR(AtLine(step.line, step.command->edit(model, step.arguments).status()));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<EditReport> Script::Apply(Model& model) const {
+  absl::StatusOr<EditReport> report;
+  {
+    Transaction edit(model);
+    ABSL_RETURN_IF_ERROR(ApplyFirst(steps_.size(), model));
+    report = edit.Commit();
+  }
+  if (report.ok()) return report;
+  // The checks come at the end, so the line to blame is found by halving: the one that brings
+  // this fault in.
+  const auto place_of = [](const absl::Status& error) {
+    return error.message().substr(0, error.message().find("\": "));
+  };
+  size_t good = 0;
+  for (size_t bad = steps_.size(); good + 1 < bad;) {
+    const size_t middle = (good + bad) / 2;
+    Model trial = model.Clone();
+    Transaction edit(trial);
+    const absl::Status status = ApplyFirst(middle, trial);
+    (status.ok() && place_of(edit.Commit().status()) == place_of(report.status()) ? bad : good) =
+        middle;
+  }
+  return AtLine(steps_[good].line, report.status());
+}
+
+Expectation Script::keeps() const {
+  Expectation all = Expectation::kSameResults;
+  for (const Step& step : steps_) {
+    const Expectation own = step.command->Keeps(step.arguments);
+    if (own == Expectation::kSameValues && steps_.size() == 1) return own;
+    if (own == Expectation::kRuns || own == Expectation::kSameValues) return Expectation::kRuns;
+    all = std::max(all, own);
+  }
+  return all;
+}
+
+void AddApplyCommand(std::vector<Command>& commands) {
+  commands.push_back({.name = "apply",
+                      .group = Command::Group::kEdit,
+                      .summary = "Run a script of edits, with one load and one save.",
+                      .parameters = {Required(One("SCRIPT", "",
+                                                  "A file, or - for standard input: edit commands "
+                                                  "without `onnxedit` and MODEL, one a line."))},
+                      .example = "edits.txt",
+                      .edit = ApplyCommand,
+                      .keeps_given = WhatScriptKeeps});
+}
+
+}  // namespace onnxedit
