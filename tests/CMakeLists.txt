@@ -1,0 +1,8 @@
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS "*.cc")
+add_executable(onnxedit_tests ${sources})
+onnxedit_target(onnxedit_tests)
+target_compile_definitions(onnxedit_tests PRIVATE ONNXEDIT_CASES="${CMAKE_CURRENT_SOURCE_DIR}/cases")
+target_compile_options(onnxedit_tests PRIVATE -O0)
+target_link_libraries(onnxedit_tests PRIVATE onnxedit_commands GTest::gmock_main)
+target_precompile_headers(onnxedit_tests PRIVATE ../onnxedit/precompiled.h <gmock/gmock.h>)
+add_test(NAME onnxedit_tests COMMAND onnxedit_tests)

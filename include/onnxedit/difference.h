@@ -21,6 +21,8 @@ struct Tolerance {
 double DefaultTolerance(ElementType type);
 
 struct Difference {
+  static constexpr std::string_view kAllNan = "all NaN on both sides";
+
   bool passed() const { return mismatch.empty() && outside == 0; }
   // 1 for equal tensors, even of zeros.
   double cosine() const;

@@ -19,6 +19,9 @@ struct InputOptions {
   // Sizes for dims that the model leaves open.
   NamedDims dims = {};
   uint64_t seed = 0;
+  int64_t batch = 2;
+  // For an input that is a single bool, such as use_cache_branch.
+  bool flags = true;
 };
 
 // Completes `given` with a seeded, valid tensor for each other input that must be fed: indices stay
@@ -71,7 +74,8 @@ struct ClassScore {
   int64_t index;
   double score;
 };
-// The `count` best classes of each row. The classes are the last axis that is not 1.
+// The `count` best classes of each row. The classes are the last axis that is not 1; a picture has
+// none.
 std::vector<std::vector<ClassScore>> TopClasses(const Tensor& scores, int64_t count);
 int64_t ClassCount(const Tensor& scores);
 

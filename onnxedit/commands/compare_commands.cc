@@ -72,7 +72,13 @@ absl::StatusOr<Comparison> AgainstSaved(const Model& model, const std::vector<st
   // Inner values may be named too; but a file without a name is the only output's.
   absl::StatusOr<std::vector<Sample>> expected =
       FindSamples(sources, NamesOf(ValuesOf(model.graph())));
-  if (!expected.ok()) expected = FindSamples(sources, NamesOf(model.graph().outputs()));
+
+  const auto names = expected.ok() ? NamesIn(expected->front()).value_or(std::vector<std::string>())
+                                   : std::vector<std::string>();
+  const bool is_bare_array =
+      names.size() == 1 && names[0].starts_with("arr_") && !model.graph().Find(names[0]);
+  if (!expected.ok() || is_bare_array)
+    expected = FindSamples(sources, NamesOf(model.graph().outputs()));
   if (!expected.ok()) return expected.status();
   return Compare(model, *expected, options);
 }
@@ -97,6 +103,10 @@ absl::Status CompareCommand(const Model& model, const Arguments& arguments, Repo
   report.negative = !comparison.passed();
   report.json.update(ComparisonToJson(comparison));
   Show(comparison, options.layers, report);
+  if (report.negative && arguments.Has("--expect") && !arguments.Has("--input")) {
+    report.text +=
+        "The inputs were made up; give those that the expected outputs came from with --input.\n";
+  }
   FinishRunReport(comparison.failures, report);
   return absl::OkStatus();
 }

@@ -11,6 +11,7 @@
 #include "onnxedit/edit/repair/repair.h"
 #include "onnxedit/model/index.h"
 #include "onnxedit/select.h"
+#include "onnxedit/shape/decoder.h"
 #include "onnxedit/shape/inference.h"
 #include "onnxedit/shape/value_shape.h"
 
@@ -58,6 +59,7 @@ class DimsSetter {
   }
 
   absl::Status Run(const NamedDims& dims) {
+    ABSL_RETURN_IF_ERROR(FreeMask());
     ABSL_RETURN_IF_ERROR(TakeNamed(dims));
     ABSL_RETURN_IF_ERROR(TakeBatch());
     ABSL_RETURN_IF_ERROR(TakeSymbols());
@@ -74,6 +76,17 @@ class DimsSetter {
     std::string name = stem;
     for (int n = 2; !symbols_.insert(name).second; ++n) name = absl::StrCat(stem, "_", n);
     return name;
+  }
+
+  absl::Status FreeMask() {
+    const Value* mask = MisdeclaredMask(model_);
+    if (mask == nullptr) return absl::OkStatus();
+    onnx::TypeProto type = DeclaredType(*mask);
+    Write(Fresh("total_sequence_length"),
+          *type.mutable_tensor_type()->mutable_shape()->mutable_dim()->rbegin());
+    edit_.Note(Quote(mask->name()) +
+               " covers the cache too, so its length no longer shares the tokens' symbol");
+    return edit_.Declare(*mask, type);
   }
 
   absl::Status Give(const Value& value, std::vector<DimSpec> dims) {

@@ -196,7 +196,8 @@ class Differ {
     compared_.insert({&ours, &theirs});
     const TensorHeader left = a_.HeaderOf(ours);
     const TensorHeader right = b_.HeaderOf(theirs);
-    ModelDiff::Entry entry{"weight", ours.name(), FormatTensorType(left.type, left.dims),
+    const std::string scope = ours.graph().is_main() ? "" : " in " + ours.graph().path();
+    ModelDiff::Entry entry{"weight", ours.name() + scope, FormatTensorType(left.type, left.dims),
                            FormatTensorType(right.type, right.dims)};
     const int64_t count = ElementCount(left.dims).value_or(0);
     if (left.dims == right.dims) {
@@ -240,6 +241,8 @@ class Differ {
         return absl::CancelledError("cancelled");
       if (x == y) continue;
       Difference piece = Measure(y, x, kExact);
+      // Zeros of either sign, and NaNs, are equal as numbers though their bits differ.
+      if (piece.unequal == 0 && x.type() == y.type()) piece.unequal = 1;
       if (piece.mismatch.empty() || piece.unequal > 0) {
         piece.mismatch.clear();
         piece.max_absolute_at = PositionOf(first + piece.max_absolute_at[0], left.dims);

@@ -25,7 +25,11 @@ int64_t ClassCount(const Tensor& scores) {
   // [N, 1] is one score for each of N samples.
   const auto first = dims.rend() - (dims.size() > 1 ? 1 : 0);
   const auto last = std::find_if(dims.rbegin(), first, [](int64_t dim) { return dim != 1; });
-  return last == first ? 1 : *last;
+  // In a picture of scores, nothing says which axis has the classes.
+  const bool is_picture = dims.size() > 3 && std::count_if(dims.rbegin(), first, [](int64_t dim) {
+                                               return dim != 1;
+                                             }) > 1;
+  return last == first || is_picture ? 1 : *last;
 }
 
 std::vector<std::vector<ClassScore>> TopClasses(const Tensor& scores, int64_t count) {

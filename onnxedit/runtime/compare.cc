@@ -92,9 +92,10 @@ absl::StatusOr<Comparison> Compare(const Model& a, const Model& b, const Compare
   Comparison comparison;
   NoteUnmatched(a, b, "first", comparison);
   NoteUnmatched(b, a, "second", comparison);
-  ABSL_ASSIGN_OR_RETURN(const InputOptions both, SuitBoth(a, b, options.inputs));
+  ABSL_ASSIGN_OR_RETURN(InputOptions both, SuitBoth(a, b, options.inputs));
   const std::vector<Sample> samples = SamplesOf(options);
-  std::optional<Session> sessions[2];
+  const bool flips = samples.size() == 1 && samples[0].files.empty() && HasFlag(a);
+  std::array<std::optional<Session>, 2> sessions;
   const auto run = [&](int side, const NamedTensors& inputs) -> absl::StatusOr<NamedTensors> {
     std::optional<Session>& session = sessions[side];
     if (!session) {
@@ -102,7 +103,8 @@ absl::StatusOr<Comparison> Compare(const Model& a, const Model& b, const Compare
                             Session::Create(side == 0 ? a : b, {.provider = options.provider}));
     }
     absl::StatusOr<NamedTensors> outputs = session->Run(inputs);
-    if (samples.size() == 1) session.reset();  // Then only one model is in memory at a time.
+    if (samples.size() == 1 && !flips)
+      session.reset();  // Then only one model is in memory at a time.
     return outputs;
   };
   const auto inputs_for =
@@ -111,16 +113,25 @@ absl::StatusOr<Comparison> Compare(const Model& a, const Model& b, const Compare
     ABSL_ASSIGN_OR_RETURN(NamedTensors second, CarryOver(a, first, b, options.inputs.seed));
     return std::pair(std::move(first), std::move(second));
   };
-  ABSL_RETURN_IF_ERROR(
-      ForEachSample(options, comparison, [&](const Sample& sample) -> absl::Status {
-        ABSL_ASSIGN_OR_RETURN(const auto inputs, inputs_for(sample));
-        const absl::StatusOr<NamedTensors> reference = run(0, inputs.first);
-        if (!reference.ok()) return WithContext("the first model", reference.status());
-        const absl::StatusOr<NamedTensors> actual = run(1, inputs.second);
-        if (!actual.ok()) return WithContext("the second model", actual.status());
-        comparison.Add(sample.name, *actual, *reference, options.tolerance);
-        return absl::OkStatus();
-      }));
+  bool reference_ran = false;
+  const auto compare = [&](const Sample& sample) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const auto inputs, inputs_for(sample));
+    const absl::StatusOr<NamedTensors> reference = run(0, inputs.first);
+    reference_ran = reference.ok();
+    if (!reference.ok()) return WithContext("the first model", reference.status());
+    const absl::StatusOr<NamedTensors> actual = run(1, inputs.second);
+    if (!actual.ok()) return WithContext("the second model", actual.status());
+    comparison.Add(sample.name, *actual, *reference, options.tolerance);
+    return absl::OkStatus();
+  };
+  ABSL_RETURN_IF_ERROR(ForEachSample(options, comparison, compare));
+  if (flips && comparison.passed()) {
+    both.flags = !both.flags;
+    // The other branch may want other inputs, as a decoder without its cache does.
+    const absl::Status status = compare({"flags flipped", {}});
+    if (reference_ran) ABSL_RETURN_IF_ERROR(status);
+    if (comparison.passed()) both.flags = !both.flags;
+  }
   if (!options.layers) return comparison;
 
   for (std::optional<Session>& session : sessions) session.reset();
@@ -155,13 +166,18 @@ absl::StatusOr<Comparison> Compare(const Model& model, const std::vector<Sample>
         if (saved == expected.end())
           return NotFound("there are no expected outputs for sample ", Quote(sample.name),
                           "; they pair up by name");
-        ABSL_ASSIGN_OR_RETURN(std::vector<std::string> names, NamesIn(*saved));
-        std::erase_if(names, [&](const std::string& name) {
+        ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> given, NamesIn(*saved));
+        std::vector<std::string> names;
+        for (const std::string& name : given) {
           const Value* value = model.graph().Find(name);
+          if (!value) value = model.graph().Find(SequenceOf(name));
           if (!value && comparison.samples == 0)
             comparison.notes.push_back("the model has no value " + Quote(name));
-          return !value || (value->is_input() && !value->is_output());
-        });
+          if (value && (!value->is_input() || value->is_output())) names.push_back(value->name());
+        }
+        if (names.empty() && sample_count > 1)
+          return NotFound("the model has none of the values expected for sample ",
+                          Quote(sample.name));
         if (names.empty()) return absl::OkStatus();
         if (!session || names != session_outputs) {
           ABSL_ASSIGN_OR_RETURN(
@@ -177,8 +193,9 @@ absl::StatusOr<Comparison> Compare(const Model& model, const std::vector<Sample>
   for (const Node* node :
        options.layers ? SortedNodes(model.graph()) : std::vector<const Node*>()) {
     for (const OutputComparison& output : comparison.outputs) {
-      if (!comparison.divergence && !output.difference.passed() &&
-          std::ranges::count(node->proto().output(), output.name) > 0) {
+      if (std::ranges::count(node->proto().output(), output.name) == 0) continue;
+      ++comparison.inner_values;
+      if (!comparison.divergence && !output.difference.passed()) {
         comparison.divergence = {node->name(), node->op_type(), output.name, output.difference};
       }
     }

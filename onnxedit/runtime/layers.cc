@@ -14,7 +14,7 @@ namespace onnxedit {
 namespace {
 
 constexpr uint64_t kWindowBytes = 48 << 20;
-constexpr uint64_t kGuessedBytes = 4 << 20;
+constexpr uint64_t kGuessedBytes = 8 << 20;
 
 // Runs a graph a stretch at a time, and keeps only the values that later nodes will read.
 class Stepper {
@@ -95,11 +95,8 @@ std::vector<std::pair<const Value*, const Value*>> SharedValues(const Model& a, 
     for (const Value* value : node->outputs()) {
       if (value == nullptr || value->has_data()) continue;
       const Value* other = b.graph().Find(value->name());
-      if (const Value* twin = matching.Of(*value); twin && matching.is_exact) {
-        other = twin;
-      } else if (other == nullptr && twin && a.graph().Find(twin->name()) == nullptr) {
-        other = twin;
-      }
+      const Value* twin = matching.Of(*value);
+      if (twin && (matching.is_exact || other || !a.graph().Find(twin->name()))) other = twin;
       if (other && other->producer() && taken.insert(other).second)
         pairs.emplace_back(value, other);
     }

@@ -29,21 +29,36 @@ struct Demands {
 Demands DemandsOn(const Model& model, const Shapes& shapes, const Value& input) {
   Demands demands;
   absl::flat_hash_set<const Value*> seen;
-  // Each with what has been added to the elements on the way.
-  for (std::vector<std::pair<const Value*, int64_t>> pending = {{&input, 0}}; !pending.empty();) {
-    const auto [value, offset] = pending.back();
+  // Each with what has been done to the elements on the way: times `factor`, plus `offset`.
+  struct Reached {
+    const Value* value;
+    int64_t factor = 1;
+    int64_t offset = 0;
+  };
+  for (std::vector<Reached> pending = {{&input}}; !pending.empty();) {
+    const auto [value, factor, offset] = pending.back();
     pending.pop_back();
     if (value == nullptr || !seen.insert(value).second) continue;
     for (const auto [node, slot] : value->uses()) {
       const auto limit = [&](std::optional<int64_t> size) {
-        if (size)
-          demands.table_size =
-              std::min(demands.table_size.value_or(*size - offset), *size - offset);
+        if (!size) return;
+        const int64_t own = (*size - offset + factor - 1) / factor;
+        demands.table_size = std::min(demands.table_size.value_or(own), own);
       };
       const Graph* callee = model.FunctionCalledBy(*node);
       const Shape table = node->input(0) ? shapes[*node->input(0)].dims.value_or(Shape()) : Shape();
       if (callee && slot < std::ssize(callee->inputs())) {
-        pending.emplace_back(callee->inputs()[slot], offset);
+        pending.emplace_back(callee->inputs()[slot], factor, offset);
+      } else if (slot == 1 && IsOneOf(*node, {"GatherND", "ScatterND"})) {
+        const Shape indices = shapes[*value].dims.value_or(Shape());
+        const int64_t first = node->IntAttribute("batch_dims", 0);
+        const int64_t depth = indices.empty() ? 1 : indices.back().constant().value_or(1);
+        for (int64_t axis = std::max<int64_t>(first, 0);
+             axis < std::min(first + depth, std::ssize(table)); ++axis)
+          limit(table[axis].constant().value_or(1));
+      } else if (slot == 4 && table.size() == 3 && IsOneOf(*node, {"GRU", "LSTM", "RNN"})) {
+        demands.positive = true;
+        limit(table[node->IntAttribute("layout", 0) == 0 ? 0 : 1].constant().value_or(1) + 1);
       } else if (slot == 1 && !table.empty() &&
                  (node->op_type().starts_with("Gather") ||
                   node->op_type().starts_with("Scatter"))) {
@@ -58,17 +73,21 @@ Demands DemandsOn(const Model& model, const Shapes& shapes, const Value& input) 
       } else if (IsOneOf(*node, {"Log", "Pow", "Reciprocal", "Sqrt"}) ||
                  (slot == 1 && IsOneOf(*node, {"Div", "Mod"}))) {
         demands.positive = true;
-      } else if (node->Is("Add") && node->input(1 - slot) &&
+      } else if (IsOneOf(*node, {"Add", "Mul"}) && node->input(1 - slot) &&
                  IsInteger(shapes[*value].element_type)) {
-        const std::optional<Tensor> added = shapes[*node->input(1 - slot)].static_contents();
-        pending.emplace_back(
-            node->output(),
-            offset + (added && added->size() == 1 ? static_cast<int64_t>(added->At(0)) : 0));
-      } else if (IsOneOf(*node, {"Concat", "Where"}) ||
+        const std::optional<Tensor> other = shapes[*node->input(1 - slot)].static_contents();
+        const auto number = other && other->size() == 1
+                                ? static_cast<int64_t>(std::clamp<Number>(other->At(0), 0, 1 << 20))
+                                : 0;
+        const int64_t times =
+            node->Is("Mul") && factor < (1 << 20) ? std::max<int64_t>(number, 1) : 1;
+        pending.emplace_back(node->output(), factor * times,
+                             (offset * times) + (node->Is("Add") ? number : 0));
+      } else if (IsOneOf(*node, {"Abs", "Concat", "Max", "Min", "Where"}) ||
                  (slot == 0 && (IsOneOf(*node, kReshapingOps) ||
                                 IsOneOf(*node, {"Cast", "Expand", "Gather", "Identity", "Pad",
                                                 "Slice", "Split", "Tile", "Transpose"})))) {
-        for (const Value* output : node->outputs()) pending.emplace_back(output, offset);
+        for (const Value* output : node->outputs()) pending.emplace_back(output, factor, offset);
       }
     }
   }
@@ -99,9 +118,9 @@ class Source {
 };
 
 absl::StatusOr<Tensor> MakeUp(const Value& input, ElementType type, const Dims& dims,
-                              const Demands& demands, uint64_t seed) {
+                              const Demands& demands, const InputOptions& options) {
   constexpr uint64_t kLargestMadeUp = uint64_t{4} << 30;
-  Source source(seed, input.name());
+  Source source(options.seed, input.name());
   const std::string described = absl::StrCat("cannot make up input ", Quote(input.name()));
   const int64_t count = ElementCount(dims).value_or(kLargestMadeUp);
   if (RawSize(type, dims).value_or(count) >= kLargestMadeUp)
@@ -115,13 +134,15 @@ absl::StatusOr<Tensor> MakeUp(const Value& input, ElementType type, const Dims& 
   const auto named = [&](std::string_view part) {
     return absl::StrContainsIgnoreCase(input.name(), part);
   };
-  const bool ones = named("mask") || (type == Proto::BOOL && count == 1);
+  const bool ones = named("mask");
   const bool counts = named("position") && !dims.empty() && !IsFloat(type);
 
   const bool is_setting = count == 1 && dims.size() < 2;
   const int bits = BitsOf(type);
   const auto next = [&](int64_t i) -> Number {
     if (ones) return 1;
+    if (type == Proto::BOOL && count == 1) return options.flags ? 1 : 0;
+    if (demands.table_size && demands.positive) return 1 + source.Below(*demands.table_size - 1);
     if (counts)
       return i % dims.back() % std::max<int64_t>(demands.table_size.value_or(dims.back()), 1);
     if (demands.table_size)
@@ -157,11 +178,11 @@ absl::StatusOr<NamedTensors> MakeInputs(const Model& model, const InputOptions& 
       return Refused("input ", Quote(input->name()), " is ", shapes[*input].ToString(),
                      "; only tensors can be fed");
   }
-  ABSL_ASSIGN_OR_RETURN(const auto sizes, ChooseSizes(model, options.dims, given));
+  ABSL_ASSIGN_OR_RETURN(const auto sizes, ChooseSizes(model, options, given));
   for (const Value* input : missing) {
     ABSL_ASSIGN_OR_RETURN(Tensor tensor,
                           MakeUp(*input, shapes[*input].element_type, sizes.at(input),
-                                 DemandsOn(model, shapes, *input), options.seed));
+                                 DemandsOn(model, shapes, *input), options));
     given.emplace_back(input->name(), std::move(tensor));
   }
   return given;

@@ -95,7 +95,7 @@ class Finder {
     if (!fs::is_directory(path, error)) return OfFiles({path}, name);
     ABSL_ASSIGN_OR_RETURN(const Listing listing, List(path));
     if (Sample named = OfNamedFiles(path, listing, name);
-        !named.files.empty() && (names_.size() > 1 || listing.files.size() == 1)) {
+        !named.files.empty() && named.files.size() == listing.files.size()) {
       return std::vector{std::move(named)};
     }
     if (!listing.files.empty()) return OfFiles(listing.files, name);
@@ -117,9 +117,16 @@ class Finder {
                       const std::string& only) const {
     Sample sample{(folder / "").parent_path().filename(), {}};
     for (const fs::path& file : listing.files) {
-      const auto found = by_file_name_.find(file.stem());
-      if (found != by_file_name_.end() && (only.empty() || only == found->second))
-        sample.files.push_back({found->second, file});
+      // A sequence is saved as NAME[0], NAME[1], ...
+      const std::string stem = file.stem();
+      const size_t bracket =
+          stem.ends_with("%5D") && !by_file_name_.contains(stem) ? stem.rfind("%5B") : stem.npos;
+      const auto found = by_file_name_.find(stem.substr(0, bracket));
+      if (found == by_file_name_.end() || (!only.empty() && only != found->second)) continue;
+      const std::string position =
+          bracket == stem.npos ? ""
+                               : "[" + stem.substr(bracket + 3, stem.size() - bracket - 6) + "]";
+      sample.files.push_back({found->second + position, file});
     }
     return sample;
   }
@@ -177,8 +184,16 @@ absl::StatusOr<std::vector<Sample>> FindSamples(const std::vector<std::string>& 
     std::map<std::string_view, const Sample*> by_name;
     for (const Sample& sample : group) by_name[sample.name] = &sample;
     for (Sample& sample : samples) {
-      // A lone file serves every sample.
-      const Sample* partner = group.size() == 1 ? group.data() : by_name[sample.name];
+      // A file that was named by itself serves every sample.
+      const Sample* partner =
+          group.size() == 1 &&
+                  (samples.size() == 1 ||
+                   std::ranges::any_of(sources,
+                                       [&](const std::string& source) {
+                                         return source.ends_with(group[0].files[0].path.native());
+                                       }))
+              ? group.data()
+              : by_name[sample.name];
       if (partner == nullptr) {
         return NotFound("sample ", Quote(sample.name), " has no file in ",
                         Quote(FolderOf(group[0].files[0].path).native()),

@@ -4,12 +4,12 @@
 #include <array>
 #include <map>
 
-#include "absl/strings/match.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/edit/batch_axis.h"
 #include "onnxedit/rewriter.h"
 #include "onnxedit/select.h"
+#include "onnxedit/shape/decoder.h"
 #include "onnxedit/shape/inference.h"
 
 namespace onnxedit {
@@ -20,21 +20,21 @@ using Bindings = std::map<std::string, Dim>;
 
 // Sizes to try, until the graph takes one: symbol number i gets first + i * step.
 struct Attempt {
-  int64_t batch;
+  bool batched;
   int64_t first;
   int64_t step;
 };
-constexpr auto kAttempts = std::to_array<Attempt>({{2, 3, 2},
-                                                   {2, 32, 32},
-                                                   {2, 224, 32},
-                                                   {2, 8, 0},
-                                                   {2, 64, 0},
-                                                   {2, 224, 0},
-                                                   {2, 1024, 0},
-                                                   {1, 3, 2},
-                                                   {1, 64, 0},
-                                                   {1, 224, 0},
-                                                   {1, 1, 0}});
+constexpr auto kAttempts = std::to_array<Attempt>({{true, 3, 2},
+                                                   {true, 32, 32},
+                                                   {true, 224, 32},
+                                                   {true, 8, 0},
+                                                   {true, 64, 0},
+                                                   {true, 224, 0},
+                                                   {true, 1024, 0},
+                                                   {false, 3, 2},
+                                                   {false, 64, 0},
+                                                   {false, 224, 0},
+                                                   {false, 1, 0}});
 
 Dim Apply(const Bindings& bindings, const Dim& dim) {
   return dim.Substitute([&](const Dim& symbol) {
@@ -68,21 +68,11 @@ void Unify(Bindings& bindings, const Dim& a, const Dim& b) {
 
 // A decoder's mask covers the cached tokens and the new ones, whatever its symbol is called.
 void TieMaskToCache(const Model& model, const Shapes& shapes, Bindings& bindings) {
-  const auto dims_of = [&](std::string_view part, size_t least_rank) -> const Shape* {
-    for (const Value* input : model.required_inputs()) {
-      const std::optional<Shape>& dims = shapes[*input].dims;
-      if (absl::StrContains(input->name(), part) && !absl::StrContains(input->name(), "encoder") &&
-          dims && dims->size() >= least_rank)
-        return &*dims;
-    }
-    return nullptr;
-  };
-  const Shape* mask = dims_of("attention_mask", 2);
-  const Shape* past = dims_of("past", 3);
-  const Shape* tokens = dims_of("input_ids", 2);
-  if (tokens == nullptr) tokens = dims_of("inputs_embeds", 2);
-  if (mask && past && tokens && mask->back() != (*tokens)[1])
-    Unify(bindings, mask->back(), past->end()[-2] + (*tokens)[1]);
+  const std::optional<DecoderInputs> inputs = FindDecoderInputs(model);
+  if (!inputs) return;
+  const auto dims = [&](const Value* input) { return shapes[*input].dims.value_or(Shape(3)); };
+  Unify(bindings, dims(inputs->mask).back(),
+        dims(inputs->past).end()[-2] + dims(inputs->tokens)[1]);
 }
 
 bool Suits(const Model& model, const Sizes& sizes) {
@@ -128,7 +118,7 @@ absl::StatusOr<std::optional<Shape>> WantedShape(const Model& model, const Value
   return shape;
 }
 
-absl::StatusOr<Sizes> ChooseSizes(const Model& model, const NamedDims& dims,
+absl::StatusOr<Sizes> ChooseSizes(const Model& model, const InputOptions& options,
                                   const NamedTensors& given) {
   const Shapes shapes = InferShapes(model);
   const std::vector<const Value*> inputs = model.required_inputs();
@@ -136,7 +126,7 @@ absl::StatusOr<Sizes> ChooseSizes(const Model& model, const NamedDims& dims,
   absl::flat_hash_map<const Value*, Shape> wanted;
   std::vector<Dim> symbols;
   for (const Value* input : inputs) {
-    ABSL_ASSIGN_OR_RETURN(std::optional<Shape> shape, WantedShape(model, *input, dims));
+    ABSL_ASSIGN_OR_RETURN(std::optional<Shape> shape, WantedShape(model, *input, options.dims));
     if (const Tensor* tensor = given.Find(input->name()))
       shape.emplace(tensor->dims().begin(), tensor->dims().end());
     if (!shape)
@@ -188,8 +178,8 @@ absl::StatusOr<Sizes> ChooseSizes(const Model& model, const NamedDims& dims,
     for (const Dim& symbol : symbols) {
       if (bindings.contains(symbol.ToString())) continue;
       const bool is_batch = std::ranges::count(batches, symbol) > 0;
-      numbers[symbol.ToString()] =
-          is_batch ? attempt.batch : std::exchange(next, next + attempt.step);
+      numbers[symbol.ToString()] = is_batch ? (attempt.batched ? options.batch : 1)
+                                            : std::exchange(next, next + attempt.step);
     }
     Sizes sizes;
     for (const Value* input : inputs) {

@@ -14,7 +14,7 @@ absl::StatusOr<std::optional<Shape>> WantedShape(const Model& model, const Value
 // Dims for every input that must be fed, which agree with `given` and, as far as inference can
 // tell, suit the graph.
 absl::StatusOr<absl::flat_hash_map<const Value*, Dims>> ChooseSizes(const Model& model,
-                                                                    const NamedDims& dims,
+                                                                    const InputOptions& options,
                                                                     const NamedTensors& given);
 
 }  // namespace onnxedit

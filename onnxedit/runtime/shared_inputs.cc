@@ -20,6 +20,13 @@ ValueShape Declared(const Value& input) {
 
 }  // namespace
 
+bool HasFlag(const Model& model) {
+  return std::ranges::any_of(model.required_inputs(), [](const Value* input) {
+    const ValueShape shape = Declared(*input);
+    return shape.element_type == onnx::TensorProto::BOOL && shape.dims && Product(*shape.dims) == 1;
+  });
+}
+
 const Value* Counterpart(const Model& own, const Value& input, const Model& other) {
   if (const Value* namesake = InputNamed(other, input.name())) return namesake;
   const std::vector<const Value*> ours = own.required_inputs();

@@ -13,6 +13,9 @@ absl::StatusOr<InputOptions> SuitBoth(const Model& a, const Model& b, InputOptio
 absl::StatusOr<NamedTensors> CarryOver(const Model& from, const NamedTensors& inputs,
                                        const Model& to, uint64_t seed);
 
+// Whether the model has an input that is a single bool, and so is worth running both ways.
+bool HasFlag(const Model& model);
+
 // The input of `other` that stands for `input`: its namesake, or the one in its position if the
 // names were changed.
 const Value* Counterpart(const Model& own, const Value& input, const Model& other);

@@ -57,7 +57,13 @@ class Verifier {
                           MakeInputs(edited_, both.value_or(options_.inputs)));
     const bool frees_batch = both.ok() && expectation_ == Expectation::kSameResults && FreesBatch();
     if (frees_batch || !both.ok()) {
-      ABSL_ASSIGN_OR_RETURN(const NamedTensors own, MakeInputs(edited_, options_.inputs));
+      // Not the batch that the original has, or there would be nothing to tell apart.
+      InputOptions other = options_.inputs;
+      const std::vector<BatchAxis> axes = FindBatchAxes(original_, InferShapes(original_));
+      for (const auto& [input, axis, why_not] : axes) {
+        if (axis && (*InferShapes(original_)[*input].dims)[*axis] == other.batch) ++other.batch;
+      }
+      ABSL_ASSIGN_OR_RETURN(const NamedTensors own, MakeInputs(edited_, other));
       return OfOtherDims(own);
     }
     const absl::StatusOr<NamedTensors> actual = RunOnce(edited_, inputs);
@@ -185,13 +191,17 @@ class Verifier {
     if (outputs.empty()) return OnlyRan("it shares no output with the original");
     const OutputComparison& worst =
         *std::ranges::max_element(outputs, {}, [](const OutputComparison& output) {
-          return std::pair(!output.difference.passed(), output.difference.max_absolute);
+          return std::tuple(!output.difference.passed(),
+                            output.difference.mismatch != Difference::kAllNan,
+                            output.difference.max_absolute);
         });
     const Difference& difference = worst.difference;
     const std::string figure = difference.mismatch.empty()
                                    ? absl::StrFormat("largest difference %.3g, in %s",
                                                      difference.max_absolute, Quote(worst.name))
                                    : absl::StrCat(Quote(worst.name), " is ", difference.mismatch);
+    if (difference.mismatch == Difference::kAllNan)
+      return OnlyRan("both give only NaN on made-up inputs");
     result_.compared = expectation_ != Expectation::kRuns;
     result_.passed = !result_.compared || result_.comparison.passed();
     const std::string_view verdict = !result_.compared ? "the result runs"
@@ -212,7 +222,21 @@ class Verifier {
 
 absl::StatusOr<Verification> Verify(const Model& original, const Model& edited,
                                     Expectation expectation, const CompareOptions& options) {
-  return Verifier(original, edited, expectation, options).Run();
+  absl::StatusOr<Verification> result = Verifier(original, edited, expectation, options).Run();
+  if (!result.ok() || !result->passed || !HasFlag(original)) return result;
+  CompareOptions flipped = options;
+  flipped.inputs.flags = !options.inputs.flags;
+  // The other branch may want other inputs, and then proves nothing either way.
+  absl::StatusOr<Verification> other = Verifier(original, edited, expectation, flipped).Run();
+  const auto gap = [](const Verification& verification) {
+    double largest = 0;
+    for (const OutputComparison& output : verification.comparison.outputs)
+      largest = std::max(largest, output.difference.max_absolute);
+    return largest;
+  };
+  const bool says_more = other.ok() && !other->comparison.outputs.empty() &&
+                         (!other->passed || gap(*other) > gap(*result));
+  return says_more ? other : result;
 }
 
 }  // namespace onnxedit

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "onnxedit/model/model_state.h"
+#include "onnxedit/shape/decoder.h"
 #include "onnxedit/shape/op_inference.h"
 #include "onnxedit/shape/ops.h"
 #include "onnxedit/shape/value_shape.h"
@@ -141,10 +142,12 @@ const Facts& Inference::Now(const Value& value) {
 }
 
 void Inference::InferMainInputs() {
+  const Value* misdeclared = MisdeclaredMask(model_);
   for (const Value* input : model_.graph().inputs()) {
     if (model_.IsFixed(*input)) continue;
     ValueShape shape;
     if (input->declared_type()) shape = ValueShape::FromProto(*input->declared_type());
+    if (input == misdeclared && shape.dims) shape.dims->back() = Dim();
     if (options_.input_dims && options_.input_dims->contains(input)) {
       const Dims& dims = options_.input_dims->at(input);
       shape.dims.emplace(dims.begin(), dims.end());

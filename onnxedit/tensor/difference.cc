@@ -12,14 +12,14 @@ namespace {
 
 using Proto = onnx::TensorProto;
 
-// Leaves out what stands for "minus infinity" in a mask, which says nothing of the scale.
+// Leaves out what stands for an infinity, as in a mask, which says nothing of the scale.
 double ScaleOf(const Tensor& tensor) {
   const double huge = std::min(LargestFloat(PartType(tensor.type())) / 2, 1e9);
   double squares = 0;
   double count = 0;
   for (DoubleRuns runs(tensor); !runs.done();) {
     for (const double value : runs.Next()) {
-      const bool counts = value > -huge && value < HUGE_VAL;
+      const bool counts = std::abs(value) < huge;
       squares += counts ? value * value : 0;
       count += counts ? 1 : 0;
     }
@@ -70,7 +70,7 @@ void MeasureNumbers(const Tensor& actual, const Tensor& reference, Difference& r
       }
     }
   }
-  if (index > 0 && shared_nans == index) result.mismatch = "all NaN on both sides";
+  if (index > 0 && shared_nans == index) result.mismatch = Difference::kAllNan;
   result.max_absolute_at = PositionOf(worst_absolute / parts, actual.dims());
   result.max_relative_at = PositionOf(worst_relative / parts, actual.dims());
 }

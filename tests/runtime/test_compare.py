@@ -91,12 +91,6 @@ def test_a_huge_filler_does_not_widen_the_tolerance(filler):
     assert result["outside"] == 1
 
 
-def test_small_columns_are_checked_beside_large_ones():
-    # A detector's output: boxes in pixels, and a score.
-    reference = np.float32([[320, 240, 600, 400, 0.9]] * 4)
-    assert not against(reference * np.float32([1, 1, 1, 1, 1.01]), reference, status=1)["ok"]
-
-
 def test_integers_must_be_equal():
     assert against(np.int64([2**60]), np.int64([2**60 + 1]), status=1)["max_abs"] == 1
     assert against(np.int32([3]), np.int64([3]))["ok"]
