@@ -4,6 +4,7 @@
 #include <iostream>
 #include <iterator>
 
+#include "absl/strings/str_split.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/base/text_file.h"
@@ -32,12 +33,16 @@ Expectation WhatScriptKeeps(const Arguments& arguments) {
   return script.ok() ? script->keeps() : Expectation::kRuns;
 }
 
-}  // namespace
-
-absl::StatusOr<std::vector<std::string>> SplitWords(std::string_view line) {
+struct SplitLine {
   std::vector<std::string> words;
+  char open_quote = 0;
+  bool continues = false;  // It ends in a backslash that escapes the line break.
+};
+
+SplitLine Split(std::string_view line) {
+  SplitLine result;
+  auto& [words, quote, continues] = result;
   bool in_word = false;
-  char quote = 0;
   for (size_t i = 0; i < line.size(); ++i) {
     const char c = line[i];
     if (quote == 0 && (c == ' ' || c == '\t')) {
@@ -53,11 +58,20 @@ absl::StatusOr<std::vector<std::string>> SplitWords(std::string_view line) {
                 (quote == '"' && std::string_view("\"\\$`").find(line[i + 1]) != line.npos))) {
       words.back() += line[++i];
     } else {
+      continues = c == '\\' && i + 1 == line.size() && quote != '\'';
       words.back() += c;
     }
   }
-  if (quote != 0) return Invalid("a closing ", std::string(1, quote), " is missing");
-  return words;
+  return result;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> SplitWords(std::string_view line) {
+  SplitLine split = Split(line);
+  if (split.open_quote != 0)
+    return Invalid("a closing ", std::string(1, split.open_quote), " is missing");
+  return std::move(split.words);
 }
 
 absl::StatusOr<Script> Script::Parse(std::string_view text, std::string name) {
@@ -67,13 +81,8 @@ absl::StatusOr<Script> Script::Parse(std::string_view text, std::string name) {
   for (size_t i = 0; i < lines.size(); ++i) {
     const size_t number = i + 1;
     std::string line = lines[i];
-    // A backslash at the end of a comment continues nothing.
-    const auto continues = [&] {
-      return line.ends_with('\\') &&
-             SplitWords(line).value_or(std::vector<std::string>()) !=
-                 SplitWords(line + "x").value_or(std::vector<std::string>(1));
-    };
-    while (i + 1 < lines.size() && continues()) line.replace(line.size() - 1, 1, lines[++i]);
+    while (i + 1 < lines.size() && Split(line).continues)
+      line.replace(line.size() - 1, 1, lines[++i]);
     const auto parse = [&]() -> absl::Status {
       ABSL_ASSIGN_OR_RETURN(std::vector<std::string> words, SplitWords(line));
       if (words.empty()) return absl::OkStatus();
@@ -114,8 +123,12 @@ absl::StatusOr<EditReport> Script::Apply(Model& model) const {
   if (report.ok()) return report;
   // The checks come at the end, so the line to blame is found by halving: the one that brings
   // this fault in.
-  const auto place_of = [](const absl::Status& error) {
-    return error.message().substr(0, error.message().find("\": "));
+  const auto is_that_fault = [&](const absl::Status& error) {
+    // By place or by reason, since later lines may rename the one or reword the other.
+    using Parts = std::pair<std::string_view, std::string_view>;
+    const Parts found = absl::StrSplit(error.message(), absl::MaxSplits("\": ", 1));
+    const Parts wanted = absl::StrSplit(report.status().message(), absl::MaxSplits("\": ", 1));
+    return found.first == wanted.first || (!found.second.empty() && found.second == wanted.second);
   };
   size_t good = 0;
   for (size_t bad = steps_.size(); good + 1 < bad;) {
@@ -123,8 +136,7 @@ absl::StatusOr<EditReport> Script::Apply(Model& model) const {
     Model trial = model.Clone();
     Transaction edit(trial);
     const absl::Status status = ApplyFirst(middle, trial);
-    (status.ok() && place_of(edit.Commit().status()) == place_of(report.status()) ? bad : good) =
-        middle;
+    (status.ok() && is_that_fault(edit.Commit().status()) ? bad : good) = middle;
   }
   return AtLine(steps_[good].line, report.status());
 }

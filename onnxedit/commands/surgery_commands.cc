@@ -107,7 +107,7 @@ Result AddNodeCommand(Model& model, const Arguments& arguments) {
 }
 
 Result AddInputCommand(Model& model, const Arguments& arguments) {
-  ABSL_ASSIGN_OR_RETURN(const NamePairs inputs, arguments.Pairs("NAME=TYPE[D,...]"));
+  ABSL_ASSIGN_OR_RETURN(const NamePairs inputs, arguments.Pairs("NAME=TYPE[DIMS]"));
   return AddEach(model, inputs,
                  [&](const auto& input) { return AddInput(model, input.first, input.second); });
 }
@@ -174,7 +174,7 @@ void AddSurgeryCommands(std::vector<Command>& commands) {
        ScopeOption(), DomainOption()},
       "'scores = Softmax<axis=1>(output)'", AddNodeCommand, Expectation::kSameResults);
   add("add-input", "Add inputs.",
-      {Required(Many("NAME=TYPE[D,...]", "", "Each dim is a number, a symbol or ?."))},
+      {Required(Many("NAME=TYPE[DIMS]", "", "Each dim is a number, a symbol or ?."))},
       "'gain=float32[1]'", AddInputCommand, Expectation::kSameResults);
   add("add-tensor", "Add initializers.",
       {Required(Many("NAME=VALUE", "", "VALUE is as for set-tensor.")),

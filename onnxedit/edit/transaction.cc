@@ -116,9 +116,14 @@ absl::Status Transaction::Outermost::Judge(const Model& model, Transaction& edit
   // A size that is declared free, and works with one value only.
   absl::flat_hash_set<const Node*> pinned;
   absl::flat_hash_set<std::string> told;
-  for (const InferenceResult::Pin& pin : shapes->pins) pinned.insert(pin.node);
+  absl::flat_hash_set<std::pair<std::string, int64_t>> old_pins;  // An edit may move one.
+  for (const InferenceResult::Pin& pin : shapes->pins) {
+    pinned.insert(pin.node);
+    old_pins.emplace(pin.size.ToString(), pin.value);
+  }
   for (const InferenceResult::Pin& pin : now.pins) {
     if (pinned.contains(pin.node) || excused.contains(pin.node) ||
+        old_pins.contains({pin.size.ToString(), pin.value}) ||
         !told.insert(pin.size.ToString()).second)
       continue;
     std::string message = absl::StrCat(pin.node->Describe(), " works only if ",

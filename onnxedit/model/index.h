@@ -76,6 +76,8 @@ class Index {
   bool IsVisible(const Graph& graph, std::string_view name) const;
   // A value that a definition of `name` in `graph` would collide with, outside it or inside.
   const Value* Clash(const Graph& graph, std::string_view name) const;
+  // One of that name in a subgraph of `graph`.
+  const Value* Inside(const Graph& graph, std::string_view name) const;
 
   // Whether a subgraph within its scope has a value of the same name.
   bool IsShadowed(const Value& value) const;
@@ -122,7 +124,6 @@ class Index {
 
  private:
   // Building, in index.cc.
-  const Value* Inside(const Graph& graph, std::string_view name) const;
   Graph& NewGraph(Node* owner);
   void IndexGraph(Graph& graph);
   void IndexFunction(onnx::FunctionProto& proto);

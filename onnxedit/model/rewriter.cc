@@ -209,6 +209,12 @@ absl::Status Rewriter::Rename(const Value& value, std::string_view name) {
 absl::StatusOr<const Value*> Rewriter::Detach(const Value& value, std::string_view new_name) {
   ABSL_RETURN_IF_ERROR(CheckLive(value));
   ABSL_RETURN_IF_ERROR(CheckNewName(value.graph(), new_name));
+  // A branch may use the name that its If then defines. The name is about to get another producer,
+  // so the inner value, whose name means nothing outside, makes way.
+  if (const Graph* outer = value.graph().parent(); outer && outer->Find(value.name()))
+    index().Rename(value, UniqueName(value.name()));
+  while (const Value* inner = index().Inside(value.graph(), value.name()))
+    index().Rename(*inner, UniqueName(value.name()));
   if (const Node* node = value.producer()) {
     const auto slot = std::ranges::find(node->outputs(), &value) - node->outputs().begin();
     index().SetOutput(*node, static_cast<int>(slot), std::string(new_name));

@@ -91,6 +91,10 @@ class Planner {
       if (node->output() == nullptr || node->output()->has_data()) continue;
       FollowSizes(*node);
       if (node->Is("Add")) KeepSquares(*node, plan_);
+      // ONNX Runtime has no float16 kernel for these, and does not fall back.
+      if (IsOneOf(*node, {"ScatterElements", "ScatterND"}) && node->attribute("reduction") &&
+          node->attribute("reduction")->s() != "none")
+        plan_.kept.insert(node);
       bool wide = FillsOutOfRange(*node);
       for (size_t slot = 0; slot < node->inputs().size(); ++slot) {
         if (!plan_.out_of_range.contains(node->input(slot))) continue;

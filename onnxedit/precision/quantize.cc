@@ -29,9 +29,11 @@ struct Weights {
   int64_t columns = 0;
   Blob bytes = {};
   absl::Status status = {};
-  // One for each channel, and exact in float16, which halves what they add to the file. Empty if
-  // the weights cannot be quantised.
-  std::vector<float> scales = {};
+  // The scale of channel i is smallest * step^levels[i], so that it costs the file one byte. There
+  // are no levels if the weights cannot be quantised.
+  float smallest = 0;
+  float step = 1;
+  std::vector<uint8_t> levels = {};
 };
 
 // Calls `visit(row, column, elements)` for the parts of rows in a stretch of a matrix.
@@ -61,19 +63,25 @@ void FindScales(const Model& model, Weights& weights) {
                            : void(scales[row] = std::max(scales[row], LargestMagnitude(part)));
                });
       });
-  // Rounded up, so that no weight passes 127.
-  for (float& scale : scales) scale = (scale / 127 * 1.001F) + 0x1p-24F;
   const float largest = LargestMagnitude(scales);
-  if (largest > 65504 || largest < 0x1p-20F) return;
-  std::vector<uint16_t> halves(scales.size());
-  NarrowToHalf(scales, halves.data());
-  WidenFromHalf(halves, scales.data());
-  weights.scales = std::move(scales);
+  if (!std::isfinite(largest) || largest < 0x1p-60F) return;
+  float least = largest;
+  for (const float magnitude : scales) least = magnitude > 0 ? std::min(least, magnitude) : least;
+  // A wider range would make the steps coarse for all channels.
+  least = std::max(least, largest * 0x1p-30F);
+  weights.smallest = least / 127;
+  weights.step = std::pow(largest / least, 1.0F / 254) + 1e-5F;
+  // Rounded up, so that no weight passes 127.
+  for (const float magnitude : scales) {
+    const float level = std::log(std::max(magnitude, least) / least) / std::log(weights.step);
+    weights.levels.push_back(static_cast<uint8_t>(std::ceil(level)));
+  }
 }
 
 absl::StatusOr<Blob> QuantizedBytes(const Weights& weights) {
-  auto factors = std::make_shared<std::vector<float>>(weights.scales);
-  for (float& factor : *factors) factor = 1 / factor;
+  auto factors = std::make_shared<std::vector<float>>();
+  for (const float level : weights.levels)
+    factors->push_back(1 / (weights.smallest * std::pow(weights.step, level)));
   const Blob bytes = Converted<float, int8_t>(
       weights.bytes,
       [factors, columns = weights.columns, by_column = weights.reading == Reading::kByColumn](
@@ -144,15 +152,7 @@ class Quantizer {
     ABSL_ASSIGN_OR_RETURN(
         const Value* quantized,
         edit_.AddStored(scope, edit_.UniqueName(name + "_int8"), std::move(data)));
-    const int64_t channels = std::ssize(weights.scales);
-    ABSL_ASSIGN_OR_RETURN(
-        const Tensor halves,
-        Tensor::Of(weights.reading == Reading::kByRow ? Dims{channels, 1} : Dims{channels},
-                   weights.scales)
-            ->Cast(Proto::FLOAT16));
-    ABSL_ASSIGN_OR_RETURN(const Value* stored,
-                          edit_.AddConstant(scope, edit_.UniqueName(name + "_scale"), halves));
-    ABSL_ASSIGN_OR_RETURN(const Value* scales, ToFloat(scope, stored));
+    ABSL_ASSIGN_OR_RETURN(const Value* scales, Scales(scope, weights));
     for (const Node* node : weights.readers) {
       ABSL_RETURN_IF_ERROR(node->Is("Gather") ? RewriteGather(*node, quantized, scales)
                                               : RewriteProduct(*node, quantized, scales));
@@ -177,6 +177,20 @@ class Quantizer {
     ABSL_ASSIGN_OR_RETURN(const Value* constant,
                           edit_.AddConstant(scope, edit_.UniqueName("q"), Tensor::Scalar(factor)));
     return Op(scope, "Mul", {value, constant});
+  }
+
+  absl::StatusOr<const Value*> Scales(const Graph& scope, const Weights& weights) {
+    Dims dims = {std::ssize(weights.levels)};
+    if (weights.reading == Reading::kByRow) dims.push_back(1);
+    ABSL_ASSIGN_OR_RETURN(
+        const Value* levels,
+        edit_.AddConstant(scope, edit_.UniqueName(weights.original->name() + "_scale"),
+                          *Tensor::Of(dims, weights.levels)));
+    ABSL_ASSIGN_OR_RETURN(levels, ToFloat(scope, levels));
+    ABSL_ASSIGN_OR_RETURN(const Value* step, edit_.AddConstant(scope, edit_.UniqueName("q"),
+                                                               Tensor::Scalar(weights.step)));
+    ABSL_ASSIGN_OR_RETURN(const Value* growth, Op(scope, "Pow", {step, levels}));
+    return Times(scope, growth, weights.smallest);
   }
 
   // The last node keeps the old one's name and output.
@@ -243,9 +257,9 @@ absl::StatusOr<EditReport> Quantize(Model& model) {
   for (const Weights& weights : all) {
     ABSL_RETURN_IF_ERROR(weights.status);
     const Dims dims = {weights.rows, weights.columns};
-    if (weights.scales.empty()) {
+    if (weights.levels.empty()) {
       edit.Note(Quote(weights.original->name()) +
-                " stays float32: its values are not finite, or too large or small");
+                " stays float32: its values are not finite, or all but zero");
       continue;
     }
     edit.Report({"tensor", weights.original->name(), FormatTensorType(Proto::FLOAT, dims), "int8"});

@@ -172,13 +172,15 @@ class Retyper {
     const Value* other = nullptr;  // The same in the other type.
     if (model_.IsFixed(value) && !value.sparse_initializer() &&
         !plan_.out_of_range.contains(&value)) {
-      // Both kinds of reader get their own copy of a small one.
-      const bool is_small = ElementCount(model_.HeaderOf(value).dims) <= 4096;
+      // Both kinds of reader get their own copy of a small one, or of one that may hold integers.
+      const bool is_copied =
+          ElementCount(model_.HeaderOf(value).dims) <= 4096 ||
+          std::ranges::any_of(indifferent, [](const Use use) { return use.node->Is("Cast"); });
       const bool old_is_needed =
           !readers[0].empty() || !indifferent.empty() || (value.is_output() && !is_public);
       if (!readers[1].empty() || !old_is_needed) {
         ABSL_ASSIGN_OR_RETURN(const onnx::TensorProto data, ConvertedData(value));
-        is_new = !old_is_needed || !is_small;
+        is_new = !old_is_needed || !is_copied;
         if (is_new) ABSL_RETURN_IF_ERROR(edit_.SetStored(value, data));
         if (!is_new) {
           ABSL_ASSIGN_OR_RETURN(other, edit_.AddStored(value.graph(), NameFor(value, to_), data));

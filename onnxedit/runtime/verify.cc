@@ -9,6 +9,7 @@
 #include "onnxedit/runtime/shared_inputs.h"
 #include "onnxedit/select.h"
 #include "onnxedit/session.h"
+#include "onnxedit/shape/ops.h"
 #include "onnxedit/shapes.h"
 
 namespace onnxedit {
@@ -202,6 +203,10 @@ class Verifier {
                                    : absl::StrCat(Quote(worst.name), " is ", difference.mismatch);
     if (difference.mismatch == Difference::kAllNan)
       return OnlyRan("both give only NaN on made-up inputs");
+    const auto is_random = [](const Node* node) { return IsOneOf(*node, kRandomOps); };
+    if (difference.mismatch.empty() && !difference.passed() &&
+        std::ranges::any_of(original_.nodes(), is_random))
+      return OnlyRan("the model draws random numbers");
     result_.compared = expectation_ != Expectation::kRuns;
     result_.passed = !result_.compared || result_.comparison.passed();
     const std::string_view verdict = !result_.compared ? "the result runs"

@@ -216,8 +216,12 @@ Dim Broadcast(const Dim& a, const Dim& b) {
   std::vector<Dim> kept;
   std::ranges::copy_if(all, std::back_inserter(kept), [&](const Dim& dim) {
     const Atom* atom = Polynomial::AtomOf(dim);
-    return !atom || atom->kind != Kind::kMin ||
-           std::ranges::find_first_of(atom->operands, all) == atom->operands.end();
+    if (!atom || atom->kind != Kind::kMin) return true;
+    const auto n = std::ranges::find_first_of(atom->operands, all);
+    // But an empty one does, against 1.
+    return n == atom->operands.end() || std::ranges::any_of(atom->operands, [&](const Dim& rows) {
+             return rows != *n && !rows.IsAtLeast(1);
+           });
   });
   return kept.size() == 1 ? kept[0] : MakeChoice(Kind::kBroadcast, std::move(kept));
 }

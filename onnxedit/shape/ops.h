@@ -30,6 +30,10 @@ inline constexpr auto kPointwiseOps = std::to_array<std::string_view>(
 inline constexpr auto kReshapingOps =
     std::to_array<std::string_view>({"Flatten", "Reshape", "Squeeze", "Unsqueeze"});
 
+inline constexpr auto kRandomOps =
+    std::to_array<std::string_view>({"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike",
+                                     "RandomUniform", "RandomUniformLike"});
+
 template <typename Ops = std::initializer_list<std::string_view>>
 bool IsOneOf(const Node& node, const Ops& ops) {
   return node.is_standard() && std::ranges::find(ops, node.op_type()) != std::ranges::end(ops);

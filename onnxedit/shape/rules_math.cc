@@ -97,11 +97,39 @@ void Recurrent(OpContext& c) {
   }
 }
 
+// ONNX's function takes a symbolic size for 0.
+void Attention(OpContext& c) {
+  // As [batch, heads, sequence, head size].
+  const auto by_head = [&](size_t slot, std::string_view heads) -> Shape {
+    const Shape dims = c.input(slot).dims.value_or(Shape());
+    if (dims.size() != 3) return dims.size() == 4 ? dims : Shape(4);
+    return {dims[0], c.Int(heads, 1), dims[1], FloorDiv(dims[2], c.Int(heads, 1))};
+  };
+  const Shape q = by_head(0, "q_num_heads");
+  const Shape k = by_head(1, "kv_num_heads");
+  const Shape v = by_head(2, "kv_num_heads");
+  const Dim total = c.has_input(4) ? k[2] + by_head(4, "kv_num_heads")[2] : k[2];
+  if (c.shape(0)) {
+    c.SetShape(c.shape(0)->size() == 3 ? Shape{q[0], q[2], q[1] * v[3]}
+                                       : Shape{q[0], q[1], q[2], v[3]});
+  }
+  c.SetShape({k[0], k[1], total, k[3]}, 1);
+  c.SetShape({v[0], v[1], total, v[3]}, 2);
+  c.SetShape({q[0], q[1], q[2], total}, 3);
+}
+
+// Without `onesided`, ONNX's function assumes 0, and the spec and ONNX Runtime 1.
+void Stft(OpContext& c) {
+  std::optional<Shape>& dims = c.outputs[0].dims;
+  if (!c.attribute("onesided") && dims && dims->size() == 4) (*dims)[2] = Dim();
+}
+
 }  // namespace
 
 void AddMathRules(RuleTable& rules) {
   for (const std::string_view op : kBroadcastingOps) rules[op] = Elementwise;
-  rules.insert({{"BatchNormalization", PerChannel},
+  rules.insert({{"Attention", Attention},
+                {"BatchNormalization", PerChannel},
                 {"GRU", Recurrent},
                 {"Gemm", Gemm},
                 {"InstanceNormalization", PerChannel},
@@ -111,7 +139,8 @@ void AddMathRules(RuleTable& rules) {
                 {"MatMulInteger", MatMul},
                 {"PRelu", PRelu},
                 {"QLinearMatMul", MatMul},
-                {"RNN", Recurrent}});
+                {"RNN", Recurrent},
+                {"STFT", Stft}});
 }
 
 }  // namespace onnxedit

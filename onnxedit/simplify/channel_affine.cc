@@ -78,6 +78,10 @@ std::optional<Tensor> ScaleRuns(const Tensor& tensor, int64_t run_length,
         finite &= std::abs(out[i]) <= std::numeric_limits<T>::max() ? 1 : 0;
       }
     }
+    // Near its smallest numbers, float16 has few bits left.
+    if (tensor.type() == Proto::FLOAT16 &&
+        std::all_of(out, out + source.size(), [](T value) { return std::abs(value) < 0x1p-10; }))
+      return std::nullopt;
     const absl::StatusOr<Tensor> result =
         Tensor::Borrow(source.type(), source.dims(),
                        {reinterpret_cast<char*>(out), source.bytes().size()}, storage)

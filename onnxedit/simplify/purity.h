@@ -9,8 +9,8 @@ namespace onnxedit {
 
 // Whether the node is a known op whose results depend on its inputs alone.
 inline bool IsPure(RuleContext& context, const Node& node) {
-  return node.is_standard() && node.subgraphs().empty() && !node.op_type().starts_with("Random") &&
-         !IsOneOf(node, {"Bernoulli", "Dropout", "Multinomial"}) &&
+  return node.is_standard() && node.subgraphs().empty() && !IsOneOf(node, kRandomOps) &&
+         !node.Is("Dropout") &&
          onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(context.opset())) !=
              nullptr;
 }

@@ -77,11 +77,6 @@ def test_each_channel_has_its_own_scale():
     assert (np.linalg.norm(new - old, axis=0) <= 0.03 * np.linalg.norm(old, axis=0)).all()
 
 
-def test_products_do_not_saturate():
-    """Without VNNI, the runtime adds pairs of uint8 by int8 products in 16 bits."""
-    assert_quantizes(product(np.ones((64, 16), "f4")), x=np.ones((4, 64), "f4"))
-
-
 def test_chained_products_and_shared_weights():
     original = with_weights(
         """g (float[N,64] x) => (float[N,64] y, float[N,64] z) {

@@ -31,7 +31,7 @@ BODIES = [
     "y = Flatten<axis = 2>(x)",
     "y = Squeeze(x)",
     "y = Reshape(x, $[0,-1])",
-    f"{SIZE} t = Concat<axis = 0>(k, $[-1]); y = Reshape(x, t)",
+    f"{SIZE} t = Concat<axis = 0>(k, $[-1]); y = Reshape<allowzero = 1>(x, t)",
     f"{SIZE} t = Sub(k, $[3]); y = Slice(x, t, k, $[2])",
     f"{SIZE} t = Neg(k); y = Slice($w(6), t, $[{END}])",
     f"{SIZE} a = Slice($w(4), $[0], k); y = Add(x, a)",
@@ -53,8 +53,8 @@ def test_holds_at_every_size(body):
     oracle = Oracle(model)
     ran, faults = 0, []
     for n, m in itertools.product([0, 1, 3], range(11)):
-        # ONNX Runtime's pools give an empty axis a size that follows no formula.
-        if m == 0 and "Pool" in body:
+        # ONNX Runtime's pools give an axis shorter than the kernel a size that the spec does not.
+        if m < 3 and "Pool" in body:
             continue
         try:
             faults += oracle.check(feeds(model, {"n": n, "m": m}))[1]

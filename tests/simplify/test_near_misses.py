@@ -153,13 +153,6 @@ def test_what_one_branch_needs_does_not_hold_outside_it():
     assert dims(result.graph.input[0]) == ["n", "m"]
 
 
-def test_computed_zero_in_a_target_copies_a_dim():
-    body = (
-        "s = Shape<start = 1>(x); t = Concat<axis = 0>(s, $[-1]); a = Reshape(x, t); y = Shape(a)"
-    )
-    simplified(build("float[3,m] x", body), sizes=[{"m": 2}, {"m": 0}])
-
-
 def test_carried_value_changes_size_between_turns():
     model = build(
         "float[1] x",

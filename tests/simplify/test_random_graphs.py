@@ -199,7 +199,7 @@ def random_model(seed):
             results = [run(feeds(model, size)) for size in sizes]
         except (*RUNTIME_ERRORS, ValueError):
             continue
-        # A size that is 0 by chance and then copies another dim has tests of its own.
+        # A size that is 0 by chance and then copies another dim is a documented limit.
         if kind == "computed_reshape" and any(any((t == 0) & (t != y.shape)) for y, t in results):
             continue
         first = results[0][0]

@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "onnx/inliner/inliner.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
@@ -8,6 +10,28 @@
 #include "onnxedit/shape/structure.h"
 
 namespace onnxedit {
+namespace {
+
+// ONNX's inliner ignores default attributes, so each call gets its own.
+absl::Status PassDefaults(Transaction& edit) {
+  for (const Node* call : edit.model().nodes()) {
+    const Graph* function = edit.model().FunctionCalledBy(*call);
+    if (function == nullptr) continue;
+    for (const onnx::AttributeProto& fallback : function->function()->attribute_proto()) {
+      const onnx::AttributeProto* given = call->attribute(fallback.name());
+      const onnx::FunctionProto* caller = call->graph().root().function();
+      if (given == nullptr) {
+        ABSL_RETURN_IF_ERROR(edit.SetAttribute(*call, fallback));
+      } else if (caller && std::ranges::count(caller->attribute(), given->ref_attr_name()) > 0) {
+        return Refused("cannot inline the functions: ", call->Describe(), " passes on ",
+                       Quote(fallback.name()), ", which has a default in one function only");
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
 
 absl::StatusOr<EditReport> InlineFunctions(Model& model) {
   Transaction edit(model);
@@ -19,11 +43,16 @@ absl::StatusOr<EditReport> InlineFunctions(Model& model) {
     if (fault.kind != Fault::Kind::kOrder)
       return Refused("cannot inline the functions: ", fault.message);
   }
+  ABSL_RETURN_IF_ERROR(PassDefaults(edit));
   onnx::ModelProto inlined = edit.index().Snapshot();
   // The check has shown that each op is the same in both opsets, so the inliner need not convert.
   for (onnx::FunctionProto& function : *inlined.mutable_functions()) {
     for (onnx::OperatorSetIdProto& import : *function.mutable_opset_import()) {
       import.set_version(model.opset(model.graph(), import.domain()).value_or(import.version()));
+      if (!model.opset(model.graph(), import.domain()) &&
+          std::ranges::count(inlined.opset_import(), import.domain(),
+                             &onnx::OperatorSetIdProto::domain) == 0)
+        *inlined.add_opset_import() = import;
     }
   }
   try {

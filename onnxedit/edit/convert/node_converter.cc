@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "onnx/shape_inference/implementation.h"
 #include "onnx/version_converter/convert.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
@@ -40,6 +41,26 @@ absl::Status PrepareSoftmax(onnx::GraphProto& graph, int64_t from, int64_t to) {
   return Refused("on axis ", axis, " it means something else in the other opset");
 }
 
+// Changes of meaning that the converter passes over.
+absl::Status CheckMeaning(const onnx::GraphProto& graph, int64_t from, int64_t to) {
+  const onnx::NodeProto& node = graph.node(0);
+  if (node.op_type() == "GroupNormalization" && (from < 21) != (to < 21))
+    return Refused(
+        "its scale and bias are for each group before opset 21, and for each channel since");
+  const onnx::AttributeProto* ceil_mode = Find(node, "ceil_mode");
+  if (from < 22 || to >= 22 || !ceil_mode || ceil_mode->i() == 0) return absl::OkStatus();
+  onnx::ModelProto lowered;
+  lowered.add_opset_import()->set_version(21);
+  *lowered.mutable_graph() = graph;
+  try {
+    onnx::shape_inference::InferShapes(lowered, onnx::OpSchemaRegistry::Instance(),
+                                       onnx::ShapeInferenceOptions(false, 1));
+  } catch (const std::exception&) {
+    return Refused("before opset 22, its last window would not be dropped");
+  }
+  return absl::OkStatus();
+}
+
 // Before opset 11 there was one way to resize, which is not the default since. The converter does
 // not say so.
 absl::Status MendResize(const onnx::GraphProto& original, onnx::GraphProto& converted, int64_t from,
@@ -51,6 +72,8 @@ absl::Status MendResize(const onnx::GraphProto& original, onnx::GraphProto& conv
   if (original.initializer_size() > 0)
     scales.Add(Tensor::FromProto(*original.initializer().rbegin()).value_or(Tensor()));
   const bool nearest = !Find(old, "mode") || Find(old, "mode")->s() == "nearest";
+  if (nearest && old.op_type() == "Resize" && original.initializer_size() == 0)
+    return Refused("the way it rounds depends on its scales, which are not constant");
   if (nearest && scales.min < 1 && scales.max > 1)
     return Refused("it rounds one way on some axes and another way on others");
   for (onnx::NodeProto& node : *converted.mutable_node()) {
@@ -172,7 +195,10 @@ std::vector<absl::StatusOr<onnx::GraphProto>> ConvertIsolated(
     const auto some = graphs.subspan(first, std::min(kGraphsAtATime, graphs.size() - first));
     std::vector<onnx::GraphProto> prepared(some.begin(), some.end());
     absl::Status status;
-    for (onnx::GraphProto& graph : prepared) status.Update(PrepareSoftmax(graph, from, to));
+    for (onnx::GraphProto& graph : prepared) {
+      status.Update(CheckMeaning(graph, from, to));
+      status.Update(PrepareSoftmax(graph, from, to));
+    }
     try {
       if (status.ok()) prepared = ConvertTogether(prepared, from, to);
     } catch (const std::exception& error) {

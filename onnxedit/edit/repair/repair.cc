@@ -65,7 +65,20 @@ class Repairer {
     if (status_.ok() && !node.is_removed()) status_ = CheckSamples(node);
   }
 
-  const absl::Status& status() const { return status_; }
+  absl::Status Finish() const {
+    ABSL_RETURN_IF_ERROR(status_);
+    // Otherwise, axis 0 may be no batch at all.
+    if (!change_.batch_is_meant && repaired_.empty()) return absl::OkStatus();
+    ABSL_RETURN_IF_ERROR(mixed_);
+    for (const Value* output : model_.graph().outputs()) {
+      const std::optional<BatchPlace> place = growth_.BatchOf(*output);
+      if (place && place->outer != 1 && output->producer()) {
+        return Undecided(*output->producer(), "would interleave the samples along axis ",
+                         place->axis, " of an output");
+      }
+    }
+    return absl::OkStatus();
+  }
 
  private:
   absl::Status Repair(const Node& node) {
@@ -87,17 +100,17 @@ class Repairer {
       if (output) growth_.See(*output);
     }
     const Mixing mixing = MixingOf(growth_, node, model_.opset(node.graph()).value_or(0));
-    const bool of_a_batch = change_.batch_is_meant || !repaired_.empty();
-    if (mixing == Mixing::kMixesSamples && of_a_batch) {
-      return Undecided(
-          node, "works across the batch, so each sample's result would depend on the others");
+    if (mixing == Mixing::kMixesSamples) {
+      mixed_.Update(Undecided(
+          node, "works across the batch, so each sample's result would depend on the others"));
+    } else if (mixing == Mixing::kDropsSamples) {
+      mixed_.Update(
+          Undecided(node, "picks samples by their position, so the others would be lost"));
+      const bool looks_batched = growth_.old_batch() == 1 &&
+                                 inference_.Now(*node.input(0)).dims.value_or(Shape()).size() > 1;
+      if (looks_batched) return mixed_;
     }
-    const bool looks_batched = growth_.old_batch() == 1 &&
-                               inference_.Now(*node.input(0)).dims.value_or(Shape()).size() > 1;
-    if (mixing == Mixing::kDropsSamples && (of_a_batch || looks_batched)) {
-      return Undecided(node, "picks samples by their position, so the others would be lost");
-    }
-    return absl::OkStatus();
+    return change_.batch_is_meant ? mixed_ : absl::OkStatus();
   }
 
   absl::Status Retarget(const Node& node, int slot, const Shape& entries) {
@@ -134,6 +147,10 @@ class Repairer {
       if (!starts_with_batch || !input.disturbed || !is_opaque) return absl::OkStatus();
       return Undecided(
           node, "may have the old batch baked in, but the size of its input cannot be inferred");
+    }
+    if (node.Is("Squeeze") && growth_.BatchOf(*node.input(0)) &&
+        inference_.Before(*node.output()).dims && !growth_.SizesOf(*node.output())) {
+      mixed_.Update(Undecided(node, "has no axes, and dropped the old batch with the other 1s"));
     }
     const std::optional<ReshapePlan> plan = PlanReshape(growth_, node);
     if (plan && plan->batch) growth_.SetBatch(*node.output(), *plan->batch);
@@ -374,6 +391,7 @@ class Repairer {
   std::optional<bool> active_;
   absl::flat_hash_set<const Node*> repaired_;
   absl::Status status_;
+  absl::Status mixed_;  // The first node that does not keep samples apart.
 };
 
 }  // namespace
@@ -388,7 +406,7 @@ absl::Status RepairBakedSizes(Transaction& edit, std::shared_ptr<const Inference
   repairer.emplace(edit, *before, change, inference);
   inference.Run();
   if (edit.model().revision() == revision) Keep(edit.model(), std::move(inference).Finish());
-  return repairer->status();
+  return repairer->Finish();
 }
 
 }  // namespace onnxedit

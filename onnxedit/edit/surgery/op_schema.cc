@@ -130,6 +130,21 @@ absl::Status AdmitOp(Transaction& edit, const Graph& scope, onnx::NodeProto& nod
                   " For a vendor's op, pass --domain.");
 }
 
+onnx::NodeProto WithTypedAttributes(onnx::NodeProto call, const Graph& function) {
+  call.mutable_attribute()->MergeFrom(function.function()->attribute_proto());
+  std::vector<const Graph*> scopes = {&function};
+  for (size_t i = 0; i < scopes.size(); ++i) {
+    for (const Node* node : scopes[i]->nodes()) {
+      std::ranges::copy(node->subgraphs(), std::back_inserter(scopes));
+      for (const Attribute& use : node->proto().attribute()) {
+        if (use.has_ref_attr_name())
+          *call.add_attribute() = TypedAttribute(use.ref_attr_name(), use.type());
+      }
+    }
+  }
+  return call;
+}
+
 absl::StatusOr<Attribute> ParseAttribute(const onnx::OpSchema* schema, const onnx::NodeProto& node,
                                          const std::string& name, std::string_view text) {
   const auto found = std::ranges::find(node.attribute(), name, &Attribute::name);

@@ -19,6 +19,9 @@ const onnx::OpSchema* SchemaOf(const Model& model, const Graph& scope, const onn
 absl::Status AdmitOp(Transaction& edit, const Graph& scope, onnx::NodeProto& node,
                      const std::optional<std::string>& domain);
 
+// A call of `function`, with the attributes that it omits added in the types that the body reads.
+onnx::NodeProto WithTypedAttributes(onnx::NodeProto call, const Graph& function);
+
 // `node` gives the op, and the attribute's present type.
 absl::StatusOr<onnx::AttributeProto> ParseAttribute(const onnx::OpSchema* schema,
                                                     const onnx::NodeProto& node,

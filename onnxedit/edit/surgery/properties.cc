@@ -68,8 +68,10 @@ absl::StatusOr<EditReport> SetAttributes(Model& model, const NodeFilter& filter,
   }
   for (const Node* node : nodes) {
     for (const auto& [name, text] : values) {
-      auto attribute =
-          ParseAttribute(SchemaOf(model, node->graph(), node->proto()), node->proto(), name, text);
+      const Graph* function = model.FunctionCalledBy(*node);
+      auto attribute = ParseAttribute(
+          SchemaOf(model, node->graph(), node->proto()),
+          function ? WithTypedAttributes(node->proto(), *function) : node->proto(), name, text);
       if (!attribute.ok()) return WithContext(node->Describe(), attribute.status());
       edit.Report({"attribute", absl::StrCat(node->name(), " ", name), shown(*node, name),
                    FormatAttribute(model, *attribute)});

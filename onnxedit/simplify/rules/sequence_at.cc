@@ -16,7 +16,9 @@ absl::StatusOr<bool> SplitInstead(RuleContext& context, const Node& split) {
   const std::optional<size_t> axis =
       dims ? Axis(split.IntAttribute("axis", 0), dims->size()) : std::nullopt;
   const std::optional<Tensor> given = context.Constant(split.input(1));
-  if (!axis || !given || split.output()->is_output()) return false;
+  // With sizes given, the spec ignores `keepdims` and ONNX Runtime does not.
+  if (!axis || !given || split.output()->is_output() || split.IntAttribute("keepdims", 1) == 0)
+    return false;
   Dims sizes = given->ToVector<int64_t>();
   if (given->dims().empty()) {
     const int64_t whole = (*dims)[*axis].constant().value_or(0);
