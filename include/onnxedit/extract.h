@@ -25,7 +25,7 @@ struct Cut {
 absl::StatusOr<EditReport> Extract(Model& model, const Cut& cut);
 // Keeps those nodes. What they read of the rest becomes inputs, unless it is constant; what the
 // rest read of them becomes outputs.
-absl::StatusOr<EditReport> ExtractNodes(Model& model, const NodeFilter& nodes);
+absl::StatusOr<EditReport> ExtractNodes(Model& model, const NodeFilter& filter);
 
 // Appends values to the outputs.
 absl::StatusOr<EditReport> AddOutputs(Model& model, const std::vector<std::string>& patterns);

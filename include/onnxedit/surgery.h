@@ -29,7 +29,7 @@ absl::StatusOr<EditReport> RenameSymbols(Model& model, const NamePairs& names);
 // Values are text, read by the type in the op's schema: `1`, `0.5`, `[1,1]`, `nearest`, and a
 // type's name for `to` and `dtype`. For an unknown op, by the attribute's present type or by their
 // looks.
-absl::StatusOr<EditReport> SetAttributes(Model& model, const NodeFilter& nodes,
+absl::StatusOr<EditReport> SetAttributes(Model& model, const NodeFilter& filter,
                                          const NamePairs& values,
                                          const std::vector<std::string>& remove = {});
 
@@ -41,10 +41,10 @@ absl::StatusOr<EditReport> SetMetadata(Model& model, const NamePairs& entries,
                                        const std::vector<std::string>& remove = {});
 
 // Joins each node's first input to its readers, passing over constants such as a bias.
-absl::StatusOr<EditReport> RemoveNodes(Model& model, const NodeFilter& nodes);
+absl::StatusOr<EditReport> RemoveNodes(Model& model, const NodeFilter& filter);
 // Removes the nodes with all that depends on them. If no output is left, what they read becomes the
 // outputs.
-absl::StatusOr<EditReport> RemoveDownstream(Model& model, const NodeFilter& nodes);
+absl::StatusOr<EditReport> RemoveDownstream(Model& model, const NodeFilter& filter);
 
 // An op to apply to a value, which is its first input.
 struct OpSpec {
@@ -66,7 +66,7 @@ struct OpSpec {
 // Puts a node between a value and its readers. A graph output keeps its name.
 absl::StatusOr<EditReport> InsertNode(Model& model, std::string_view after, const OpSpec& op,
                                       std::string_view scope = "");
-absl::StatusOr<EditReport> ReplaceNodes(Model& model, const NodeFilter& nodes, const OpSpec& op);
+absl::StatusOr<EditReport> ReplaceNodes(Model& model, const NodeFilter& filter, const OpSpec& op);
 
 // In ONNX text: "y = Add(a, b)". `domain` is as in OpSpec.
 absl::StatusOr<EditReport> AddNode(Model& model, std::string_view text, std::string_view scope = "",

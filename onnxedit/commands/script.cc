@@ -94,6 +94,8 @@ absl::StatusOr<Script> Script::Parse(std::string_view text, std::string name) {
       words.erase(words.begin());
       ABSL_ASSIGN_OR_RETURN(Arguments arguments,
                             Arguments::Parse(command->parameters, std::move(words)));
+      if (Report unused; command->answer_alone && command->answer_alone(arguments, unused))
+        return Invalid("that asks a question, and a script holds only edits");
       script.steps_.push_back({number, command, std::move(arguments)});
       return absl::OkStatus();
     };

@@ -25,29 +25,35 @@ std::vector<Fault> FaultsOf(const Model& model, const InferenceResult& shapes) {
 }
 
 // The inputs and outputs, each with its type as `after`.
-std::vector<Change> InterfaceOf(const Model& model) {
-  std::vector<Change> entries;
+using Interface = std::vector<std::pair<const Value*, Change>>;
+
+Interface InterfaceOf(const Model& model) {
+  Interface entries;
   for (const auto& [role, kind] :
        {std::pair(Port::Role::kInput, "input"), std::pair(Port::Role::kOutput, "output")}) {
     for (const Port* port : model.graph().ports(role)) {
       if (role == Port::Role::kInput && model.IsFixed(port->listed())) continue;
-      entries.push_back({kind, port->listed().name(), "", FormatType(port->proto().type())});
+      entries.push_back(
+          {&port->listed(), {kind, port->listed().name(), "", FormatType(port->proto().type())}});
     }
   }
   return entries;
 }
 
-std::vector<Change> Differences(const std::vector<Change>& before,
-                                const std::vector<Change>& after) {
+std::vector<Change> Differences(Interface before, const Interface& after) {
+  // A rename has its own report.
+  for (auto& [value, entry] : before) {
+    if (value->is_input() || value->is_output()) entry.name = value->name();
+  }
   absl::flat_hash_map<std::pair<std::string_view, std::string_view>, const Change*> gone;
-  for (const Change& entry : before) gone[{entry.kind, entry.name}] = &entry;
+  for (const auto& [value, entry] : before) gone[{entry.kind, entry.name}] = &entry;
   std::vector<Change> changes;
-  for (const Change& entry : after) {
+  for (const auto& [value, entry] : after) {
     const auto old = gone.extract({entry.kind, entry.name});
     const std::string was = old ? old.mapped()->after : "";
     if (was != entry.after) changes.push_back({entry.kind, entry.name, was, entry.after});
   }
-  for (const Change& entry : before) {
+  for (const auto& [value, entry] : before) {
     if (gone.contains({entry.kind, entry.name}))
       changes.push_back({entry.kind, entry.name, entry.after, ""});
   }
@@ -81,7 +87,7 @@ struct Transaction::Outermost {
 
   std::shared_ptr<const InferenceResult> shapes;
   std::vector<Fault> faults;
-  std::vector<Change> interface;
+  Interface interface;
   absl::flat_hash_set<const Node*> excused;
   InferenceOptions inference;
   uint64_t refreshed_at = 0;
@@ -206,7 +212,7 @@ absl::StatusOr<EditReport> Transaction::Commit() {
     const std::vector<const Node*> sorted = SortedNodes(*scope);
     if (sorted != scope->nodes()) index().SetNodeOrder(*scope, sorted);
   }
-  if (const absl::Status verdict = edited ? outermost_->Judge(model_, *this) : absl::OkStatus();
+  if (absl::Status verdict = edited ? outermost_->Judge(model_, *this) : absl::OkStatus();
       !verdict.ok()) {
     RollBack();
     return verdict;

@@ -76,7 +76,7 @@ std::string FormatAttribute(const Model& model, const onnx::AttributeProto& attr
     return absl::StrCat("<graph of ", Count(body.node_size(), "node"), ">");
   };
   const auto tensor = [&](const onnx::TensorProto& stored) {
-    const std::string type = FormatTensorType(stored.data_type(), DimsOf(stored));
+    std::string type = FormatTensorType(stored.data_type(), DimsOf(stored));
     if (ElementCount(DimsOf(stored)) > kShownElements) return type;
     const absl::StatusOr<Tensor> values = model.Read(stored);
     return values.ok() ? absl::StrCat(type, " ", values->ToString()) : type;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "onnx/onnx_pb.h"
 
@@ -39,6 +40,15 @@ inline onnx::AttributeProto StringAttribute(std::string_view name, std::string_v
   onnx::AttributeProto attribute = TypedAttribute(name, onnx::AttributeProto::STRING);
   attribute.set_s(value);
   return attribute;
+}
+
+inline onnx::NodeProto ConstantNode(std::string_view output, onnx::TensorProto tensor = {}) {
+  onnx::NodeProto node;
+  node.set_op_type("Constant");
+  node.add_output(output);
+  *node.add_attribute() = TypedAttribute("value", onnx::AttributeProto::TENSOR);
+  *node.mutable_attribute(0)->mutable_t() = std::move(tensor);
+  return node;
 }
 
 }  // namespace onnxedit

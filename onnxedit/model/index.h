@@ -88,21 +88,21 @@ class Index {
 
   const Node& AddNode(const Graph& graph, onnx::NodeProto proto);
   // Leaves the outputs undefined, with whatever uses they have, for a new definition to take up.
-  void RemoveNode(const Node& node);
-  void SetInput(const Node& node, int slot, const Value* value);
+  void RemoveNode(const Node& handle);
+  void SetInput(const Node& handle, int slot, const Value* value);
   // Gives the output another Value; the old one is left undefined.
-  void SetOutput(const Node& node, int slot, const std::string& name);
+  void SetOutput(const Node& handle, int slot, const std::string& name);
   // For changes to a node's name or plain attributes.
-  void EditNode(const Node& node, absl::FunctionRef<void(onnx::NodeProto&)> edit);
-  void Rename(const Value& value, const std::string& name);
+  void EditNode(const Node& handle, absl::FunctionRef<void(onnx::NodeProto&)> edit);
+  void Rename(const Value& handle, const std::string& name);
 
   const Value& AddInitializer(const Graph& graph, onnx::TensorProto proto);
   void AddSparseInitializer(const Graph& graph, onnx::SparseTensorProto proto);
   void SetInitializer(const Value& value, onnx::TensorProto proto);
-  void RemoveInitializer(const Value& value);
+  void RemoveInitializer(const Value& handle);
 
   const Port& AddPort(const Graph& graph, Port::Role role, onnx::ValueInfoProto proto);
-  void SetPort(const Port& port, const Value& value);
+  void SetPort(const Port& handle, const Value& value);
   void SetPortType(const Port& port, onnx::TypeProto type);
   void RemovePort(const Port& port);
   void SetPortOrder(const Graph& graph, Port::Role role, const std::vector<const Port*>& ports);

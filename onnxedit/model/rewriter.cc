@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
+#include "onnxedit/model/attributes.h"
 #include "onnxedit/model/model_state.h"
 #include "onnxedit/tensor/payload.h"
 
@@ -254,14 +255,7 @@ absl::StatusOr<const Value*> Rewriter::AddStored(const Graph& graph, std::string
     proto.set_name(name);
     return &AddInitializer(graph, std::move(proto));
   }
-  onnx::NodeProto node;
-  node.set_op_type("Constant");
-  node.add_output(name);
-  onnx::AttributeProto& attribute = *node.add_attribute();
-  attribute.set_name("value");
-  attribute.set_type(onnx::AttributeProto::TENSOR);
-  *attribute.mutable_t() = std::move(proto);
-  return index().AddNode(graph, std::move(node)).output();
+  return index().AddNode(graph, ConstantNode(name, std::move(proto))).output();
 }
 
 absl::Status Rewriter::SetConstant(const Value& constant, const Tensor& tensor) {

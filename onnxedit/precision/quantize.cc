@@ -82,7 +82,7 @@ absl::StatusOr<Blob> QuantizedBytes(const Weights& weights) {
   auto factors = std::make_shared<std::vector<float>>();
   for (const float level : weights.levels)
     factors->push_back(1 / (weights.smallest * std::pow(weights.step, level)));
-  const Blob bytes = Converted<float, int8_t>(
+  Blob bytes = Converted<float, int8_t>(
       weights.bytes,
       [factors, columns = weights.columns, by_column = weights.reading == Reading::kByColumn](
           uint64_t first, std::span<const float> elements, int8_t* out) {

@@ -309,7 +309,7 @@ void Inference::Compare(const Value& value, Facts& facts, const Step* step) cons
   facts.contents_disturbed = may_hold_sizes && !SameContents(facts, before);
 }
 
-void Inference::Report(const Node& node, Fault::Kind kind, std::string message) {
+void Inference::Report(const Node& node, Fault::Kind kind, std::string_view message) {
   if (!reported_.emplace(&node, kind).second) return;
   Fault fault{kind, absl::StrCat(node.Describe(), ": ", message), &node};
   if (dead_end_ && kind == Fault::Kind::kShape) {

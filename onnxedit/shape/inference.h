@@ -128,7 +128,7 @@ class Inference {
   void Record(const Value& value, ValueShape shape, const Step* step);
   void Complete(const Value& value, Facts& facts, bool believe_declared, bool disturbed);
   void Compare(const Value& value, Facts& facts, const Step* step) const;
-  void Report(const Node& node, Fault::Kind kind, std::string message);
+  void Report(const Node& node, Fault::Kind kind, std::string_view message);
 
   // In control_flow.cc.
   std::vector<ValueShape> InferSubgraph(const Graph& graph, std::span<const ValueShape> inputs,

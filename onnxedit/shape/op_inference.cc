@@ -65,7 +65,7 @@ Op LookUp(const Node& node, std::optional<int64_t> version) {
 
 template <typename T>
 void AppendBits(const T& value, std::string& key) {
-  key.append(reinterpret_cast<const char*>(&value), sizeof value);
+  key.append(reinterpret_cast<const char*>(&value), sizeof value);  // NOLINT(*-sizeof-*)
 }
 
 void AppendDim(const Dim& dim, std::string& key) {

@@ -148,7 +148,7 @@ void Split(OpContext& c) {
 // A bound of a Slice as a position from `low` to `size + low`.
 Dim Clamped(const Element& bound, const Dim& size, int64_t low) {
   constexpr int64_t kFar = std::numeric_limits<int32_t>::max();
-  const Dim high = size + low;
+  Dim high = size + low;
   if (bound.value.IsAtLeast(kFar) && !size.is_constant()) return high;
   if (Dim(-kFar).IsAtLeast(bound.value) && !size.is_constant()) return low;
   if (bound.value == 0 && low == 0) return 0;

@@ -25,7 +25,7 @@ const TypeProto* Inner(const TypeProto& type) {
 
 template <typename TensorType>
 std::string FormatTensor(const TensorType& type) {
-  const std::string name = ElementTypeName(type.elem_type());
+  std::string name = ElementTypeName(type.elem_type());
   if (!type.has_shape()) return type.elem_type() == 0 ? name : name + "[...]";
   if (type.shape().dim_size() == 0) return name;
   const auto format = [](std::string* out, const Dimension& dim) {

@@ -17,7 +17,7 @@ inline constexpr int64_t kMostFloatContents = 8;
 bool TracksContents(ElementType type, int64_t size);
 
 // Whether a dim_param names something. Exporters also write "?" and "None" for "unknown".
-bool IsSymbolName(std::string_view dim_param);
+bool IsSymbolName(std::string_view name);
 
 // Unknown for an infinity, a NaN, or a size that does not fit.
 Element ElementFromNumber(Number number);

@@ -2,6 +2,7 @@
 
 #include "onnxedit/base/errors.h"
 #include "onnxedit/edit/bypass.h"
+#include "onnxedit/model/attributes.h"
 #include "onnxedit/model/index.h"
 #include "onnxedit/shape/inference.h"
 #include "onnxedit/shape/ops.h"
@@ -122,13 +123,7 @@ absl::Status RuleContext::Materialize(const Value& value, const Tensor& tensor) 
   // Not every runtime takes an initializer for an output. Past a subgraph that uses the same name,
   // one would also be defined too early.
   if (value.is_output() || edit_.index().IsShadowed(value)) {
-    onnx::NodeProto node;
-    node.set_op_type("Constant");
-    node.add_output(name);
-    onnx::AttributeProto& attribute = *node.add_attribute();
-    attribute.set_name("value");
-    attribute.set_type(onnx::AttributeProto::TENSOR);
-    edit_.index().AddNode(scope, std::move(node));
+    edit_.index().AddNode(scope, ConstantNode(name));
     ABSL_RETURN_IF_ERROR(edit_.SetConstant(value, tensor));
   } else {
     ABSL_RETURN_IF_ERROR(edit_.AddConstant(scope, name, tensor).status());

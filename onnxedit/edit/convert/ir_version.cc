@@ -47,7 +47,7 @@ void AddScope(const Model& model, const Shapes& shapes, const Graph& scope, Need
   } else {
     if (scope.proto()->quantization_annotation_size() > 0)
       need.Raise(5, "quantization annotations");
-    if (!scope.is_main() && scope.initializers().size() > 0 && model.structure().ir_version() >= 4)
+    if (!scope.is_main() && !scope.initializers().empty() && model.structure().ir_version() >= 4)
       need.Raise(4, "initializers in a subgraph");
   }
   for (const Value* value : ValuesOf(scope)) {

@@ -107,8 +107,8 @@ void Growth::See(const Value& value) {
   }
   if (!sizes->AnyGrew()) return;
   if (batch_grew() && !places_.contains(&value)) FollowBatch(value, *sizes);
-  const auto learn = [&](std::string key, Shape now) {
-    const auto [entry, is_new] = became_.try_emplace(std::move(key), now);
+  const auto learn = [&](const std::string& key, const Shape& now) {
+    const auto [entry, is_new] = became_.try_emplace(key, now);
     if (entry->second != now) entry->second.reset();
   };
   const std::optional<BatchPlace> batch = BatchOf(value);

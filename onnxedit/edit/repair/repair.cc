@@ -396,7 +396,8 @@ class Repairer {
 
 }  // namespace
 
-absl::Status RepairBakedSizes(Transaction& edit, std::shared_ptr<const InferenceResult> before,
+absl::Status RepairBakedSizes(Transaction& edit,
+                              const std::shared_ptr<const InferenceResult>& before,
                               const DimsChange& change) {
   const uint64_t revision = edit.model().revision();
   std::optional<Repairer> repairer;

@@ -26,7 +26,8 @@ struct DimsChange {
 
 // `before` is the inference with the old dims. Fails, naming the node, where the new size cannot
 // be decided. Costs one pass over the graph.
-absl::Status RepairBakedSizes(Transaction& edit, std::shared_ptr<const InferenceResult> before,
+absl::Status RepairBakedSizes(Transaction& edit,
+                              const std::shared_ptr<const InferenceResult>& before,
                               const DimsChange& change);
 
 }  // namespace onnxedit
