@@ -27,7 +27,7 @@ absl::Status Redirect(Transaction& edit, const Value& old, const Value& source,
 // A name that a faulty model reads but does not define can be rewired too.
 absl::StatusOr<const Value*> FindOld(const Model& model, const std::string& name,
                                      std::string_view scope) {
-  const absl::StatusOr<Value*> found = FindValue(model, name, scope);
+  absl::StatusOr<const Value*> found = FindValue(model, name, scope);
   for (const Node* node : found.ok() ? std::vector<const Node*>() : model.nodes()) {
     for (const Value* input : node->inputs()) {
       if (input && !input->is_defined() && input->name() == name) return input;
