@@ -103,6 +103,8 @@ def report(*words: Word) -> Any:
 
 
 def within(timing: Timing, seconds: float) -> str:
+    if math.isinf(seconds):
+        return "no peer"
     return "met" if timing.seconds <= seconds else f"**missed** ({seconds * 1000:,.0f} ms)"
 
 
