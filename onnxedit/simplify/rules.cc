@@ -26,6 +26,7 @@ const std::vector<Rule>& StandardRules() {
       FuseBatchNormRule(),
       FuseScaleAndShiftRule(),
       FuseMatMulScaleRule(),
+      FuseReciprocalRule(),
       FuseGemmRule(),
       FuseGemmBetweenReshapesRule(),
       FuseGemmTransposeRule(),

@@ -25,6 +25,7 @@ Rule FuseHardSwishRule();
 Rule FuseLayerNormRule();
 Rule FuseMatMulScaleRule();
 Rule FusePadRule();
+Rule FuseReciprocalRule();
 Rule FuseScaleAndShiftRule();
 Rule KeepAxisRule();
 Rule KnownValuesRule();

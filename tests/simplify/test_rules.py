@@ -102,6 +102,7 @@ HITS = {
         "MatMul Add",
         7,
     ),
+    "fuse-reciprocal": (ROWS, "a = Exp(x); b = Div($1.0, a); y = Mul(x, b)", "Exp Div", 7),
     "fuse-gemm": (ROWS, "a = MatMul(x, $w(4,5)); y = Add($w(5), a)", "Gemm", 7),
     "fuse-gemm-between-reshapes": (
         "float[n,12] x",
