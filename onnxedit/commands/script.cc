@@ -39,6 +39,7 @@ struct SplitLine {
   bool continues = false;  // It ends in a backslash that escapes the line break.
 };
 
+// As a POSIX shell splits it, with no expansion; `#` starts a comment.
 SplitLine Split(std::string_view line) {
   SplitLine result;
   auto& [words, quote, continues] = result;
@@ -67,13 +68,6 @@ SplitLine Split(std::string_view line) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::string>> SplitWords(std::string_view line) {
-  SplitLine split = Split(line);
-  if (split.open_quote != 0)
-    return Invalid("a closing ", std::string(1, split.open_quote), " is missing");
-  return std::move(split.words);
-}
-
 absl::StatusOr<Script> Script::Parse(std::string_view text, std::string name) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> lines, SplitLines(text, name));
   Script script;
@@ -81,10 +75,13 @@ absl::StatusOr<Script> Script::Parse(std::string_view text, std::string name) {
   for (size_t i = 0; i < lines.size(); ++i) {
     const size_t number = i + 1;
     std::string line = lines[i];
-    while (i + 1 < lines.size() && Split(line).continues)
-      line.replace(line.size() - 1, 1, lines[++i]);
+    SplitLine split = Split(line);
+    while (i + 1 < lines.size() && split.continues)
+      split = Split(line.replace(line.size() - 1, 1, lines[++i]));
     const auto parse = [&]() -> absl::Status {
-      ABSL_ASSIGN_OR_RETURN(std::vector<std::string> words, SplitWords(line));
+      if (split.open_quote != 0)
+        return Invalid("a closing ", std::string(1, split.open_quote), " is missing");
+      std::vector<std::string>& words = split.words;
       if (words.empty()) return absl::OkStatus();
       if (words[0] == "onnxedit") return Invalid("leave out `onnxedit` and the model's name");
       ABSL_ASSIGN_OR_RETURN(const Command* command, FindCommand(words[0]));

@@ -9,9 +9,6 @@
 
 namespace onnxedit {
 
-// The words of a line as a POSIX shell splits them, with no expansion; `#` starts a comment.
-absl::StatusOr<std::vector<std::string>> SplitWords(std::string_view line);
-
 // Edit commands, one a line, without `onnxedit` and MODEL.
 class Script {
  public:
