@@ -5,6 +5,7 @@ option(ONNXEDIT_BUILD_RUNTIME "Build sessions, compare and simplify, on ONNX Run
 include(CMakeDependentOption)
 cmake_dependent_option(ONNXEDIT_BUILD_CLI "Build the onnxedit command" ${PROJECT_IS_TOP_LEVEL}
   ONNXEDIT_BUILD_RUNTIME OFF)
+cmake_dependent_option(ONNXEDIT_BUILD_PYTHON "Build the Python module" OFF ONNXEDIT_BUILD_CLI OFF)
 option(ONNXEDIT_BUILD_TESTS "Build the tests, examples and benchmarks" OFF)
 option(ONNXEDIT_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ONNXEDIT_SANITIZE "Build with ASan and UBSan" OFF)

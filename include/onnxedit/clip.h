@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "onnxedit/model.h"
+#include "onnxedit/select.h"
 #include "onnxedit/transaction.h"
 
 namespace onnxedit {
@@ -17,7 +18,7 @@ struct ClipOptions {
   std::optional<Number> max = {};
 
   // Which Clips. If their present bounds differ, or are computed, one of these is needed.
-  std::vector<std::string> nodes = {};
+  NodeFilter nodes = {};
   std::optional<Number> where_min = {};  // -inf picks those that have no lower bound.
   std::optional<Number> where_max = {};
   bool all = false;

@@ -31,6 +31,8 @@ absl::StatusOr<std::vector<const Value*>> FindConstants(const Model& model,
 // Fails if there are several.
 absl::StatusOr<const Value*> FindConstant(const Model& model, std::string_view pattern,
                                           std::string_view scope = "");
+// Fails unless the value has_data(), and says what it is instead.
+absl::Status CheckStored(const Value& value);
 // graph.initializer[index].
 absl::StatusOr<const Value*> InitializerAt(const Model& model, int64_t index);
 

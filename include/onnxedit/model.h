@@ -75,6 +75,9 @@ class Model {
   std::vector<const Node*> nodes() const;
   // The main graph's inputs that have no initializer, and so must be fed.
   std::vector<const Value*> required_inputs() const;
+  // The main graph's inputs or outputs as a caller sees them: before IR 4 the weights are listed
+  // as inputs too.
+  std::vector<const Port*> interface(Port::Role role) const;
   const Graph* FunctionCalledBy(const Node& node) const;
   // Those that the main graph calls, directly or through others.
   std::vector<const Graph*> CalledFunctions() const;
@@ -93,9 +96,9 @@ class Model {
   // Any tensor of structure(), placeholder or not.
   absl::StatusOr<Tensor> Read(const onnx::TensorProto& tensor) const;
   // Passes the elements on as flat pieces of at most `piece_size`, in constant memory, until
-  // `visit` returns false.
+  // `visit` returns false. For packed types, `start` is a multiple of 4.
   absl::Status ReadInPieces(const Value& constant, int64_t piece_size,
-                            absl::FunctionRef<bool(const Tensor&)> visit) const;
+                            absl::FunctionRef<bool(const Tensor&)> visit, int64_t start = 0) const;
 
   // The escape hatch: changes the proto directly, unchecked, and indexes it anew. Placeholders may
   // be moved, copied or replaced, but not edited. All handles become invalid. Not inside a

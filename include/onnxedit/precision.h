@@ -22,6 +22,18 @@ struct PrecisionOptions {
 absl::StatusOr<EditReport> ConvertToFloat16(Model& model, const PrecisionOptions& options = {});
 absl::StatusOr<EditReport> ConvertToFloat32(Model& model, const PrecisionOptions& options = {});
 
+struct ConvertOptions {
+  bool inline_functions = false;
+  std::optional<int64_t> opset = {};
+  bool float16 = false;
+  bool float32 = false;
+  bool convert_io = false;
+  std::optional<int64_t> ir_version = {};
+};
+
+// Several conversions, of this header and of convert.h, in that order and in one transaction.
+absl::StatusOr<EditReport> Convert(Model& model, const ConvertOptions& options);
+
 // Stores the float32 weights of MatMul, Gemm and Gather as int8, with a scale for each channel.
 // Activations are quantised as the model runs. Raises the opset to 11 if it is lower.
 absl::StatusOr<EditReport> Quantize(Model& model);

@@ -30,7 +30,7 @@ struct InputOptions {
 absl::StatusOr<NamedTensors> MakeInputs(const Model& model, const InputOptions& options = {},
                                         NamedTensors given = {});
 
-// One run's worth of files.
+// One run's worth of values, in files or in memory.
 struct Sample {
   struct File {
     std::string value;  // Empty for an .npz, which names its own.
@@ -41,6 +41,7 @@ struct Sample {
 
   std::string name;
   std::vector<File> files;
+  NamedTensors tensors = {};
 };
 
 // Each of `sources` is NAME=PATH, or PATH where `names` has one entry or the files name their

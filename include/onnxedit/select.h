@@ -17,12 +17,15 @@
 namespace onnxedit {
 
 // Nodes of any scope that match one of `names`, and have one of `op_types`. An empty list does
-// not restrict.
+// not restrict. A node also goes by the exact name of its first output, if no node has that name.
 struct NodeFilter {
   std::vector<std::string> names = {};
   std::vector<std::string> op_types = {};
 
-  bool empty() const { return names.empty() && op_types.empty(); }
+  // In place of `names`.
+  std::vector<const Node*> handles = {};
+
+  bool empty() const { return names.empty() && op_types.empty() && handles.empty(); }
 };
 absl::StatusOr<std::vector<const Node*>> SelectNodes(const Model& model, const NodeFilter& filter);
 

@@ -101,8 +101,6 @@ struct SimplifyOptions {
   std::vector<std::string> skip = {};
   // Tried after the standard ones.
   std::vector<Rule> extra_rules = {};
-  // Only asked whether to go on.
-  Progress progress = {};
 };
 
 // Keeps the interface, dynamic dims, opset, metadata and quantisation, and emits only standard ops.

@@ -20,6 +20,8 @@ namespace onnxedit {
 
 using NamePairs = std::vector<std::pair<std::string, std::string>>;
 
+using AttributeValues = std::vector<std::pair<std::string, TensorValue>>;
+
 // From old names to new ones, all at once, so that two may swap.
 absl::StatusOr<EditReport> RenameValues(Model& model, const NamePairs& names,
                                         std::string_view scope = "");
@@ -28,9 +30,9 @@ absl::StatusOr<EditReport> RenameSymbols(Model& model, const NamePairs& names);
 
 // Values are text, read by the type in the op's schema: `1`, `0.5`, `[1,1]`, `nearest`, and a
 // type's name for `to` and `dtype`. For an unknown op, by the attribute's present type or by their
-// looks.
+// looks. A Tensor keeps its element type where the attribute is a tensor.
 absl::StatusOr<EditReport> SetAttributes(Model& model, const NodeFilter& filter,
-                                         const NamePairs& values,
+                                         const AttributeValues& values,
                                          const std::vector<std::string>& remove = {});
 
 // Gives inputs or outputs another element type, through a Cast.
@@ -56,7 +58,7 @@ struct OpSpec {
   };
 
   std::string op;
-  NamePairs attributes = {};
+  AttributeValues attributes = {};
   std::vector<Input> inputs = {};
   // Given, even as "", it admits an op that ONNX does not know. "DOMAIN:VERSION" sets the version
   // of a new import, which is otherwise 1.
@@ -73,6 +75,13 @@ absl::StatusOr<EditReport> AddNode(Model& model, std::string_view text, std::str
                                    const std::optional<std::string>& domain = {});
 // `type` is as in "float32[1,3,N]".
 absl::StatusOr<EditReport> AddInput(Model& model, std::string_view name, std::string_view type);
+
+// Fails while one is still read.
+absl::StatusOr<EditReport> RemoveInputs(Model& model, const std::vector<std::string>& patterns);
+
+// Each slot, counted from 0, reads the value of that name; "" omits an optional input.
+absl::StatusOr<EditReport> SetInputs(Model& model, const NodeFilter& filter,
+                                     const std::vector<std::pair<int, std::string>>& inputs);
 
 // Readers of each old value read the new one: all but the node that makes the new one, and a graph
 // output too; or only `readers`.

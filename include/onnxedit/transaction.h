@@ -44,6 +44,8 @@ class Transaction : public Rewriter {
   // edits introduced a fault, it rolls back and names that. Faults that the model had do not count.
   // Costs one pass over the graph. The transaction is over either way.
   absl::StatusOr<EditReport> Commit();
+  // What the outermost Commit would say now, with its notes. Changes and ends nothing.
+  absl::StatusOr<std::vector<std::string>> Check();
 
   // These end up in the report, which lists changes to inputs and outputs by itself.
   void Report(EditReport::Change change) { report_.changes.push_back(std::move(change)); }
@@ -66,6 +68,7 @@ class Transaction : public Rewriter {
  private:
   struct Outermost;
 
+  absl::Status SortAndJudge();
   void RollBack();
   void Close();
 

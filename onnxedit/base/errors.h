@@ -10,6 +10,9 @@
 
 namespace onnxedit {
 
+// Where an error of the operating system keeps its number.
+inline constexpr std::string_view kErrnoPayload = "onnxedit/errno";
+
 // The caller passed something malformed.
 template <typename... Parts>
 absl::Status Invalid(const Parts&... parts) {
@@ -30,7 +33,9 @@ absl::Status NotFound(const Parts&... parts) {
 // Puts "CONTEXT: " in front of an error, and passes success through.
 inline absl::Status WithContext(std::string_view context, const absl::Status& status) {
   if (status.ok()) return status;
-  return {status.code(), absl::StrCat(context, ": ", status.message())};
+  absl::Status placed(status.code(), absl::StrCat(context, ": ", status.message()));
+  if (auto number = status.GetPayload(kErrnoPayload)) placed.SetPayload(kErrnoPayload, *number);
+  return placed;
 }
 
 }  // namespace onnxedit

@@ -17,6 +17,7 @@ namespace onnxedit {
 namespace {
 
 std::atomic<int64_t> held_descriptors = 0;
+thread_local PathRule::Rule path_rule;
 
 FileId IdOf(const struct stat& info) { return {info.st_dev, info.st_ino}; }
 
@@ -43,17 +44,23 @@ std::optional<FileId> FileId::Of(const std::filesystem::path& path) {
 
 absl::Status FileError(std::string_view verb, const std::filesystem::path& path) {
   const int error = errno;
-  return {absl::ErrnoToStatusCode(error),
-          absl::StrCat("cannot ", verb, " ", Quote(path.native()), ": ",
-                       std::generic_category().message(error))};
+  absl::Status status(absl::ErrnoToStatusCode(error),
+                      absl::StrCat("cannot ", verb, " ", Quote(path.native()), ": ",
+                                   std::generic_category().message(error)));
+  status.SetPayload(kErrnoPayload, absl::Cord(absl::StrCat(error)));
+  return status;
 }
 
 std::filesystem::path FolderOf(const std::filesystem::path& path) {
   return path.has_parent_path() ? path.parent_path() : ".";
 }
 
+PathRule::PathRule(Rule rule) : outer_(std::exchange(path_rule, std::move(rule))) {}
+PathRule::~PathRule() { path_rule = std::move(outer_); }
+
 absl::StatusOr<std::shared_ptr<const InputFile>> InputFile::Open(
-    const std::filesystem::path& path) {
+    const std::filesystem::path& given) {
+  ABSL_ASSIGN_OR_RETURN(const std::filesystem::path path, path_rule ? path_rule(given) : given);
   Descriptor descriptor = OpenForReading(path);
   struct stat info{};
   if (!descriptor.valid() || fstat(descriptor.get(), &info) != 0) return FileError("open", path);

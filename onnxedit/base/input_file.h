@@ -4,6 +4,7 @@
 #include <compare>
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -49,6 +50,20 @@ absl::Status FileError(std::string_view verb, const std::filesystem::path& path)
 // The folder that holds `path`; "." for a bare name.
 std::filesystem::path FolderOf(const std::filesystem::path& path);
 
+// While it lives, `rule` says which file a path stands for, or refuses it, whenever this thread
+// opens one for reading.
+class PathRule {
+ public:
+  using Rule = std::function<absl::StatusOr<std::filesystem::path>(const std::filesystem::path&)>;
+  explicit PathRule(Rule rule);
+  PathRule(const PathRule&) = delete;
+  PathRule& operator=(const PathRule&) = delete;
+  ~PathRule();
+
+ private:
+  Rule outer_;
+};
+
 // A regular file as it was when opened. Thread-safe.
 //
 // It holds its descriptor, so it keeps reading the same bytes after the path is renamed over.
@@ -56,7 +71,7 @@ std::filesystem::path FolderOf(const std::filesystem::path& path);
 // are opened anew for each read.
 class InputFile {
  public:
-  static absl::StatusOr<std::shared_ptr<const InputFile>> Open(const std::filesystem::path& path);
+  static absl::StatusOr<std::shared_ptr<const InputFile>> Open(const std::filesystem::path& given);
   // A nameless file in the temporary folder, holding what Append gives it.
   static absl::StatusOr<std::shared_ptr<InputFile>> CreateScratch();
 

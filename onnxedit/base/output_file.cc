@@ -116,10 +116,7 @@ absl::Status OutputFile::Flush() {
     return FileError("write", target_);
   }
   flushed_ += std::exchange(buffered_, 0);
-  if (options_.progress && !options_.progress(flushed_, options_.size)) {
-    return absl::CancelledError("cancelled; nothing was written");
-  }
-  return absl::OkStatus();
+  return GoOn(options_.progress, flushed_, options_.size);
 }
 
 absl::Status OutputFile::Sync() {

@@ -12,7 +12,9 @@
 
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
+#include "onnxedit/cli/completion.h"
 #include "onnxedit/cli/progress_bar.h"
+#include "onnxedit/cli/view_command.h"
 #include "onnxedit/commands/execute.h"
 #include "onnxedit/commands/format.h"
 
@@ -49,11 +51,17 @@ void UseHugePages() {
 bool IsHelp(std::string_view word) { return word == "--help" || word == "-h"; }
 
 int Run(std::vector<std::string> words, std::optional<Model>& model) {
+  AddCommand(ViewCommand());
   if (words.empty()) {
     std::fputs(Overview().c_str(), stderr);
     return 2;
   }
   if (words[0] == "--version") return Print("onnxedit " ONNXEDIT_VERSION "\n") ? 0 : 2;
+  if (words[0] == "--complete") return Print(Complete(std::span(words).subspan(1))) ? 0 : 2;
+  if (words[0] == "completion") {
+    const absl::StatusOr<std::string> script = CompletionScript(words.size() == 2 ? words[1] : "");
+    return script.ok() ? (Print(*script) ? 0 : 2) : Fail(script.status().message());
+  }
   if (words[0] == "help" || IsHelp(words[0])) {
     if (words.size() == 1) return Print(Overview()) ? 0 : 2;
     words = {words[1], "--help"};

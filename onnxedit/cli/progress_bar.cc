@@ -4,11 +4,15 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <chrono>
+#include <condition_variable>
 #include <csignal>
 #include <cstdio>
 #include <memory>
+#include <mutex>
 #include <string>
+#include <thread>
 
 #include "absl/strings/str_format.h"
 
@@ -19,7 +23,7 @@ using Clock = std::chrono::steady_clock;
 using std::chrono_literals::operator""ms;
 
 constexpr std::array kStops = {SIGINT, SIGTERM, SIGHUP};
-volatile std::sig_atomic_t stop_signal = 0;
+std::atomic<int> stop_signal = 0;
 
 class Bar {
  public:
@@ -57,6 +61,17 @@ class Bar {
   bool drawn_ = false;
   Clock::time_point next_draw_ = Clock::now() + 500ms;
   std::array<struct sigaction, kStops.size()> old_actions_{};
+  std::stop_source stop_;
+  StopScope scope_{stop_.get_token()};
+  // A signal handler may not request the stop itself.
+  std::jthread watcher_{[this](const std::stop_token& done) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any never;
+    while (!done.stop_requested() && stop_signal == 0)
+      never.wait_for(lock, done, 50ms, [] { return false; });
+    if (stop_signal != 0) stop_.request_stop();
+  }};
 };
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace onnxedit {
 // Draws on standard error, if that is a terminal, once the work has taken half a second. The bar
 // goes when the last copy of the callback does.
 //
-// While one lives, Ctrl-C cancels the work through the callback, so that it can clean up.
+// While one lives, Ctrl-C cancels the work, so that it can clean up.
 Progress MakeProgressBar(std::string_view label);
 
 // The signal that asked to stop, or 0.

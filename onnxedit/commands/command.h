@@ -72,6 +72,8 @@ struct Command {
 // In the order of the help.
 std::span<const Command> Commands();
 absl::StatusOr<const Command*> FindCommand(std::string_view name);
+// For a front end, before any other use.
+void AddCommand(Command command);
 
 // Each file adds its own.
 void AddModelCommands(std::vector<Command>& commands);

@@ -1,6 +1,5 @@
 #include "onnxedit/base/errors.h"
 #include "onnxedit/commands/command.h"
-#include "onnxedit/convert.h"
 #include "onnxedit/merge.h"
 #include "onnxedit/precision.h"
 
@@ -8,26 +7,13 @@ namespace onnxedit {
 namespace {
 
 absl::StatusOr<EditReport> ConvertCommand(Model& model, const Arguments& arguments) {
-  ABSL_ASSIGN_OR_RETURN(const auto opset, arguments.Whole("--opset", 1));
-  ABSL_ASSIGN_OR_RETURN(const auto ir_version, arguments.Whole("--ir-version", 1));
-  const bool half = arguments.Has("--float16");
-  const bool single = arguments.Has("--float32");
-  const bool inlines = arguments.Has("--inline-functions");
-  const PrecisionOptions precision{.convert_io = arguments.Has("--convert-io")};
-  if (half && single) return Invalid("choose either --float16 or --float32");
-  if (precision.convert_io && !half && !single)
-    return Invalid("--convert-io goes with --float16 or --float32");
-  if (!opset && !ir_version && !half && !single && !inlines) {
-    return Invalid(
-        "say what to convert: --opset, --ir-version, --float16, --float32 or --inline-functions");
-  }
-  Transaction edit(model);
-  if (inlines) ABSL_RETURN_IF_ERROR(InlineFunctions(model).status());
-  if (opset) ABSL_RETURN_IF_ERROR(ConvertOpset(model, *opset).status());
-  if (half) ABSL_RETURN_IF_ERROR(ConvertToFloat16(model, precision).status());
-  if (single) ABSL_RETURN_IF_ERROR(ConvertToFloat32(model, precision).status());
-  if (ir_version) ABSL_RETURN_IF_ERROR(ConvertIrVersion(model, *ir_version).status());
-  return edit.Commit();
+  ConvertOptions options{.inline_functions = arguments.Has("--inline-functions"),
+                         .float16 = arguments.Has("--float16"),
+                         .float32 = arguments.Has("--float32"),
+                         .convert_io = arguments.Has("--convert-io")};
+  ABSL_ASSIGN_OR_RETURN(options.opset, arguments.Whole("--opset", 1));
+  ABSL_ASSIGN_OR_RETURN(options.ir_version, arguments.Whole("--ir-version", 1));
+  return Convert(model, options);
 }
 
 Expectation WhatConvertKeeps(const Arguments& arguments) {

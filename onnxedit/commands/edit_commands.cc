@@ -30,7 +30,7 @@ absl::StatusOr<EditReport> SetDimsCommand(Model& model, const Arguments& argumen
 }
 
 absl::StatusOr<EditReport> SetClipCommand(Model& model, const Arguments& arguments) {
-  ClipOptions options{.nodes = arguments.List("--nodes"), .all = arguments.Has("--all")};
+  ClipOptions options{.nodes = arguments.Nodes(), .all = arguments.Has("--all")};
   ABSL_ASSIGN_OR_RETURN(options.min, arguments.Real("--min"));
   ABSL_ASSIGN_OR_RETURN(options.max, arguments.Real("--max"));
   ABSL_ASSIGN_OR_RETURN(options.where_min, arguments.Real("--where-min"));

@@ -68,6 +68,7 @@ std::string Overview() {
   }
   return text +
          "\n`onnxedit COMMAND --help` has the options and an example.\n"
+         "`onnxedit completion bash|zsh|fish` prints a script that completes commands and names.\n"
          "Exit status: 0 done; 1 the answer is no; 2 it could not be done.\n";
 }
 

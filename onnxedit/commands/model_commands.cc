@@ -13,15 +13,6 @@
 namespace onnxedit {
 namespace {
 
-// Before IR 4 the weights are listed as inputs too, which they are not to a caller.
-std::vector<const Port*> InterfaceOf(const Model& model, Port::Role role) {
-  std::vector<const Port*> ports = model.graph().ports(role);
-  std::erase_if(ports, [&](const Port* port) {
-    return role == Port::Role::kInput && model.IsFixed(port->listed());
-  });
-  return ports;
-}
-
 std::string DomainName(const std::string& domain) { return domain.empty() ? "ai.onnx" : domain; }
 
 uint64_t FileSize(const Model& model) {
@@ -42,7 +33,7 @@ void InfoAsJson(const Model& model, const ModelInfo& info, Json& json) {
   for (const auto& [key, role] :
        {std::pair("inputs", Port::Role::kInput), std::pair("outputs", Port::Role::kOutput)}) {
     Json list = Json::array();
-    for (const Port* port : InterfaceOf(model, role)) {
+    for (const Port* port : model.interface(role)) {
       Json& entry = list.emplace_back(Json{{"name", port->listed().name()}});
       entry.update(TypeToJson(port->proto().type()));
       if (role == Port::Role::kInput) entry["has_default"] = port->listed().has_data();
@@ -93,7 +84,7 @@ absl::Status Info(const Model& model, const Arguments& /*arguments*/, Report& re
   for (const auto& [title, role] :
        {std::pair("Inputs", Port::Role::kInput), std::pair("Outputs", Port::Role::kOutput)}) {
     Table ports;
-    for (const Port* port : InterfaceOf(model, role)) {
+    for (const Port* port : model.interface(role)) {
       const bool has_default = role == Port::Role::kInput && port->listed().has_data();
       ports.Add({port->listed().name(), FormatType(port->proto().type()),
                  has_default ? "has a default" : ""});

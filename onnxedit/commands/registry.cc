@@ -6,8 +6,10 @@
 
 namespace onnxedit {
 
-std::span<const Command> Commands() {
-  static const std::vector<Command> kCommands = [] {
+namespace {
+
+std::vector<Command>& Registry() {
+  static std::vector<Command> all = [] {
     std::vector<Command> commands;
     AddModelCommands(commands);
     AddTensorCommands(commands);
@@ -21,8 +23,13 @@ std::span<const Command> Commands() {
     std::ranges::stable_sort(commands, {}, &Command::group);
     return commands;
   }();
-  return kCommands;
+  return all;
 }
+
+}  // namespace
+
+std::span<const Command> Commands() { return Registry(); }
+void AddCommand(Command command) { Registry().push_back(std::move(command)); }
 
 absl::StatusOr<const Command*> FindCommand(std::string_view name) {
   std::vector<std::string> names;

@@ -52,8 +52,7 @@ class Runner {
         failures.push_back(outputs.status());
         entry["error"] = outputs.status().message();
       }
-      if (options.progress && !options.progress(i + 1, options.samples.size()))
-        return absl::CancelledError("cancelled");
+      ABSL_RETURN_IF_ERROR(GoOn(options.progress, i + 1, options.samples.size()));
     }
     if (failures.size() < options.samples.size()) report_.text += table_.ToString();
     ShowLatency();

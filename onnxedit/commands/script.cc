@@ -4,6 +4,9 @@
 #include <iostream>
 #include <iterator>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
@@ -19,8 +22,7 @@ absl::StatusOr<Script> ScriptOf(const Arguments& arguments) {
     static const std::string kTyped(std::istreambuf_iterator<char>(std::cin), {});
     return Script::Parse(kTyped, "standard input");
   }
-  ABSL_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
-  return Script::Parse(text, path);
+  return Script::Read(path);
 }
 
 absl::StatusOr<EditReport> ApplyCommand(Model& model, const Arguments& arguments) {
@@ -101,8 +103,36 @@ absl::StatusOr<Script> Script::Parse(std::string_view text, std::string name) {
   return script;
 }
 
+absl::StatusOr<Script> Script::Read(const std::filesystem::path& path) {
+  ABSL_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
+  ABSL_ASSIGN_OR_RETURN(Script script, Parse(text, path));
+  script.folder_ = path.parent_path();
+  return script;
+}
+
+bool IsPlainWord(std::string_view word) {
+  return !word.empty() && std::ranges::all_of(word, [](char c) {
+    return absl::ascii_isalnum(c) ||
+           std::string_view("_-./:=,@+").find(c) != std::string_view::npos;
+  });
+}
+
+absl::StatusOr<std::string> Script::Line(std::span<const std::string> words) {
+  std::vector<std::string> quoted;
+  for (const std::string& word : words) {
+    if (word.find_first_of("\r\n") != word.npos)
+      return Invalid(Quote(word), " has a line break, which a line of a script cannot hold");
+    quoted.push_back(IsPlainWord(word)
+                         ? word
+                         : absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'"));
+  }
+  return absl::StrJoin(quoted, " ");
+}
+
 absl::Status Script::AtLine(size_t line, const absl::Status& error) const {
-  return error.ok() ? error : WithContext(absl::StrCat(Escape(name_), ", line ", line), error);
+  return error.ok() || name_.empty()
+             ? error
+             : WithContext(absl::StrCat(Escape(name_), ", line ", line), error);
 }
 
 absl::Status Script::ApplyFirst(size_t count, Model& model) const {
@@ -113,13 +143,19 @@ absl::Status Script::ApplyFirst(size_t count, Model& model) const {
 }
 
 absl::StatusOr<EditReport> Script::Apply(Model& model) const {
+  std::optional<PathRule> beside_script;
+  if (!folder_.empty()) {
+    beside_script.emplace([&](const std::filesystem::path& path) {
+      return !FileId::Of(path) && FileId::Of(folder_ / path) ? folder_ / path : path;
+    });
+  }
   absl::StatusOr<EditReport> report;
   {
     Transaction edit(model);
     ABSL_RETURN_IF_ERROR(ApplyFirst(steps_.size(), model));
     report = edit.Commit();
   }
-  if (report.ok()) return report;
+  if (report.ok() || absl::IsCancelled(report.status())) return report;
   // The checks come at the end, so the line to blame is found by halving: the one that brings
   // this fault in.
   const auto is_that_fault = [&](const absl::Status& error) {

@@ -1,3 +1,4 @@
+#include "absl/strings/numbers.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/commands/command.h"
@@ -24,7 +25,8 @@ std::optional<std::string> DomainOf(const Arguments& arguments) {
 
 absl::StatusOr<OpSpec> SpecOf(const Arguments& arguments, std::string_view op) {
   OpSpec spec{.op = arguments.Text(op), .domain = DomainOf(arguments)};
-  ABSL_ASSIGN_OR_RETURN(spec.attributes, arguments.Pairs("--attr"));
+  ABSL_ASSIGN_OR_RETURN(const NamePairs attributes, arguments.Pairs("--attr"));
+  spec.attributes.assign(attributes.begin(), attributes.end());
   for (const auto& [option, value] : arguments.InOrder()) {
     if (option == "--with" || (option == "--const" && value.empty()))
       spec.inputs.push_back({.name = value});
@@ -60,7 +62,8 @@ Result RenameCommand(Model& model, const Arguments& arguments) {
 
 Result SetAttrCommand(Model& model, const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const NamePairs values, arguments.Pairs("KEY=VALUE"));
-  return SetAttributes(model, arguments.Nodes(), values, arguments.Names("--remove"));
+  return SetAttributes(model, arguments.Nodes(), {values.begin(), values.end()},
+                       arguments.Names("--remove"));
 }
 
 Result SetTypeCommand(Model& model, const Arguments& arguments) {
@@ -123,6 +126,16 @@ Result AddTensorCommand(Model& model, const Arguments& arguments) {
   });
 }
 
+Result SetInputCommand(Model& model, const Arguments& arguments) {
+  ABSL_ASSIGN_OR_RETURN(const NamePairs pairs, arguments.Pairs("SLOT=VALUE"));
+  std::vector<std::pair<int, std::string>> inputs;
+  for (const auto& [slot, name] : pairs) {
+    if (!absl::SimpleAtoi(slot, &inputs.emplace_back(0, name).first))
+      return Invalid("SLOT is a number from 0, not ", Quote(slot));
+  }
+  return SetInputs(model, arguments.Nodes(), inputs);
+}
+
 Result RewireCommand(Model& model, const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const NamePairs values, ValuePairs(model, arguments, "OLD=NEW"));
   return Rewire(model, values, arguments.Nodes(), arguments.Text("--scope"));
@@ -176,11 +189,21 @@ void AddSurgeryCommands(std::vector<Command>& commands) {
   add("add-input", "Add inputs.",
       {Required(Many("NAME=TYPE[DIMS]", "", "Each dim is a number, a symbol or ?."))},
       "'gain=float32[1]'", AddInputCommand, Expectation::kSameResults);
+  add("remove-input", "Remove inputs that nothing reads.",
+      {Required(Many("PATTERN", "", "Inputs."))}, "unused",
+      [](Model& model, const Arguments& arguments) {
+        return RemoveInputs(model, arguments.List("PATTERN"));
+      });
   add("add-tensor", "Add initializers.",
       {Required(Many("NAME=VALUE", "", "VALUE is as for set-tensor.")),
        One("--type", "TYPE",
            "Default: float32 if a number has a point, else int64; a file's own.")},
       "'mean=[0.485,0.456,0.406]'", AddTensorCommand, Expectation::kSameResults);
+  add("set-input", "Connect one input of nodes to another value.",
+      {Required(Many("SLOT=VALUE", "",
+                     "SLOT counts from 0. With no VALUE, an optional input is omitted.")),
+       NodesOption(), OpOption()},
+      "2= --op Clip", SetInputCommand);
   add("rewire", "Make the readers of one value read another.",
       {Required(Many("OLD=NEW", "", "Values. NODES limits the readers.")), NodesOption(),
        OpOption(), ScopeOption()},

@@ -95,7 +95,7 @@ absl::Status Tensors(const Model& model, const Arguments& arguments, Report& rep
       entry.stats = stats.value_or(TensorStats());
     }
     report.wants_json ? list.push_back(AsJson(entry)) : table.Add(AsRow(entry));
-    if (progress) progress(i + 1, constants.size());
+    ABSL_RETURN_IF_ERROR(GoOn(progress, i + 1, constants.size()));
   }
   report.text = table.ToString();
   return absl::OkStatus();

@@ -91,12 +91,13 @@ std::string ListKinds(const std::vector<Clip>& clips) {
 }
 
 absl::StatusOr<std::vector<Clip>> Choose(const Model& model, const ClipOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(const auto nodes, SelectNodes(model, {.names = options.nodes}));
+  ABSL_ASSIGN_OR_RETURN(const auto nodes, SelectNodes(model, options.nodes));
   std::vector<Clip> all;
   for (const Node* node : nodes) {
     if (node->Is("Clip")) {
       all.push_back(ReadClip(model, *node));
-    } else if (std::ranges::count(options.nodes, node->name()) > 0) {
+    } else if (!options.nodes.handles.empty() ||
+               std::ranges::count(options.nodes.names, node->name()) > 0) {
       return Refused(node->Describe(), " is not a Clip");
     }
   }

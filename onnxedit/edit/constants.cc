@@ -124,9 +124,14 @@ absl::StatusOr<std::vector<const Value*>> FindConstants(const Model& model,
   ABSL_ASSIGN_OR_RETURN(const auto candidates, KeepScope(model, ListConstants(model), scope));
   auto found = SelectAmong(candidates, std::array{std::string(pattern)}, "tensor");
   if (found.ok() || exact == nullptr || exact->has_data()) return found;
+  return CheckStored(*exact);
+}
+
+absl::Status CheckStored(const Value& value) {
+  if (value.has_data()) return absl::OkStatus();
   return NotFound(
-      Quote(pattern), " is not a stored tensor: ",
-      exact->producer() ? exact->producer()->Describe() + " computes it" : "it is an input");
+      Quote(value.name()), " is not a stored tensor: ",
+      value.producer() ? value.producer()->Describe() + " computes it" : "it is an input");
 }
 
 absl::StatusOr<const Value*> FindConstant(const Model& model, std::string_view pattern,

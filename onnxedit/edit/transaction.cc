@@ -9,6 +9,7 @@
 #include "onnxedit/base/text.h"
 #include "onnxedit/edit/declarations.h"
 #include "onnxedit/model/model_state.h"
+#include "onnxedit/progress.h"
 #include "onnxedit/shape/inference.h"
 #include "onnxedit/shape/structure.h"
 #include "onnxedit/shape/value_shape.h"
@@ -31,8 +32,7 @@ Interface InterfaceOf(const Model& model) {
   Interface entries;
   for (const auto& [role, kind] :
        {std::pair(Port::Role::kInput, "input"), std::pair(Port::Role::kOutput, "output")}) {
-    for (const Port* port : model.graph().ports(role)) {
-      if (role == Port::Role::kInput && model.IsFixed(port->listed())) continue;
+    for (const Port* port : model.interface(role)) {
       entries.push_back(
           {&port->listed(), {kind, port->listed().name(), "", FormatType(port->proto().type())}});
     }
@@ -196,6 +196,31 @@ void Transaction::RefreshShapes(const RefreshOptions& options) {
   Keep(model_, now);
 }
 
+absl::Status Transaction::SortAndJudge() {
+  RefreshShapes();
+  for (const Graph* scope : model_.scopes()) {
+    const std::vector<const Node*> sorted = SortedNodes(*scope);
+    if (sorted != scope->nodes()) index().SetNodeOrder(*scope, sorted);
+  }
+  return outermost_->Judge(model_, *this);
+}
+
+absl::StatusOr<std::vector<std::string>> Transaction::Check() {
+  if (!open_) return Refused("this transaction is over");
+  if (parent_) return parent_->Check();
+  const size_t savepoint = model_.state().journal.size();
+  const bool was_fresh = outermost_->refreshed_at == model_.revision();
+  std::vector<std::string> notes = std::exchange(report_.notes, {});
+  const absl::Status verdict = SortAndJudge();
+  notes.swap(report_.notes);
+  const std::shared_ptr<const InferenceResult> shapes = outermost_->inference.baseline;
+  model_.state().journal.RollBackTo(savepoint);
+  if (was_fresh) outermost_->refreshed_at = model_.revision();
+  Keep(model_, shapes);
+  if (!verdict.ok()) return verdict;
+  return notes;
+}
+
 absl::StatusOr<EditReport> Transaction::Commit() {
   if (!open_ || model_.state().transaction != this) {
     return Refused("this transaction is over, or has another open inside it");
@@ -206,14 +231,10 @@ absl::StatusOr<EditReport> Transaction::Commit() {
     Close();
     return std::move(report_);
   }
-  const bool edited = model_.state().journal.size() > 0;
-  if (edited) RefreshShapes();
-  for (const Graph* scope : edited ? model_.scopes() : std::vector<const Graph*>()) {
-    const std::vector<const Node*> sorted = SortedNodes(*scope);
-    if (sorted != scope->nodes()) index().SetNodeOrder(*scope, sorted);
-  }
-  if (absl::Status verdict = edited ? outermost_->Judge(model_, *this) : absl::OkStatus();
-      !verdict.ok()) {
+  absl::Status verdict = model_.state().journal.size() > 0 ? SortAndJudge() : absl::OkStatus();
+  // Also for work that went on past a read that was cancelled.
+  if (StopScope::token().stop_requested()) verdict = GoOn();
+  if (!verdict.ok()) {
     RollBack();
     return verdict;
   }

@@ -237,8 +237,7 @@ class Differ {
       ABSL_ASSIGN_OR_RETURN(const Tensor x, read(before, left.type, buffers_[0]));
       ABSL_ASSIGN_OR_RETURN(const Tensor y, read(after, right.type, buffers_[1]));
       done_bytes_ += x.bytes().size();
-      if (progress_ && !progress_(done_bytes_, total_bytes_))
-        return absl::CancelledError("cancelled");
+      ABSL_RETURN_IF_ERROR(GoOn(progress_, done_bytes_, total_bytes_));
       if (x == y) continue;
       Difference piece = Measure(y, x, kExact);
       // Zeros of either sign, and NaNs, are equal as numbers though their bits differ.

@@ -80,7 +80,7 @@ absl::StatusOr<Model> Load(const fs::path& path, const LoadOptions& options) {
     WeightStore weights;
     ABSL_ASSIGN_OR_RETURN(onnx::ModelProto proto, ParseModel(file, IsTextPath(path), weights));
     Source source;
-    source.path = Absolute(path);
+    source.path = file.range().file->path();
     source.folder = source.path.parent_path();
     source.file = file.range().file;
     return Assemble(std::move(proto), std::move(weights), std::move(source), options);

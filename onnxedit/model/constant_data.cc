@@ -6,6 +6,7 @@
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/model/model_state.h"
+#include "onnxedit/progress.h"
 #include "onnxedit/tensor/payload.h"
 
 namespace onnxedit {
@@ -117,7 +118,8 @@ absl::StatusOr<Tensor> Model::Read(const Value& constant) const {
 }
 
 absl::Status Model::ReadInPieces(const Value& constant, int64_t piece_size,
-                                 absl::FunctionRef<bool(const Tensor&)> visit) const {
+                                 absl::FunctionRef<bool(const Tensor&)> visit,
+                                 int64_t start) const {
   const TensorHeader header = HeaderOf(constant);
   const Proto* stored = StoredTensor(constant);
   const Payload* payload = stored ? state_->weights.Find(*stored) : nullptr;
@@ -129,18 +131,18 @@ absl::Status Model::ReadInPieces(const Value& constant, int64_t piece_size,
   }
   const int64_t count = ElementCount(header.dims).value_or(0);
   const int bits = BitsOf(header.type);
-  if (bits == 0) {
-    visit(*whole.Reshape({count}));
-    return absl::OkStatus();
-  }
   const Blob& bytes = payload ? payload->blob : whole.blob();
   // Packed elements split only between bytes.
   const int64_t step = bits < 8 ? std::max<int64_t>(piece_size / 4 * 4, 4) : piece_size;
-  for (int64_t first = 0; first < count; first += step) {
+  for (int64_t first = start; first < count; first += step) {
+    ABSL_RETURN_IF_ERROR(GoOn());
     const int64_t size = std::min(step, count - first);
-    ABSL_ASSIGN_OR_RETURN(const Tensor piece,
-                          Tensor::FromBlob(header.type, {size},
-                                           bytes.Slice(first * bits / 8, ((size * bits) + 7) / 8)));
+    const auto strings = [&] { return whole.strings().subspan(first, size); };
+    ABSL_ASSIGN_OR_RETURN(
+        const Tensor piece,
+        bits == 0 ? Tensor::FromStrings({size}, {strings().begin(), strings().end()})
+                  : Tensor::FromBlob(header.type, {size},
+                                     bytes.Slice(first * bits / 8, ((size * bits) + 7) / 8)));
     if (!visit(piece)) break;
   }
   return absl::OkStatus();

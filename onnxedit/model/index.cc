@@ -40,10 +40,18 @@ const Graph* Index::FunctionCalledBy(const onnx::NodeProto& node) const {
 
 std::string Index::UniqueName(std::string_view stem) {
   std::string name(stem);
+  const auto last = next_suffixes_.find(stem);
+  const std::optional<int> last_suffix =
+      last == next_suffixes_.end() ? std::nullopt : std::optional(last->second);
   while (name.empty() || main().names_.contains(name) || inner_values_.contains(name) ||
          !next_suffixes_.try_emplace(name, 0).second) {
     name = absl::StrCat(stem, "_", ++next_suffixes_[stem]);
   }
+  // Edits that are taken back leave no trace in later names.
+  journal_->RecordAside([this, name, stem = std::string(stem), last_suffix] {
+    next_suffixes_.erase(name);
+    last_suffix ? void(next_suffixes_[stem] = *last_suffix) : void(next_suffixes_.erase(stem));
+  });
   return name;
 }
 
@@ -271,7 +279,14 @@ void Index::Bind(Value& value) {
   Graph& graph = *value.graph_;
   graph.names_[value.name_] = &value;
   if (journal_) journal_->Record([&] { graph.names_.erase(value.name_); });
-  if (!graph.is_main()) inner_values_[value.name_].push_back(&value);
+  if (graph.is_main()) return;
+  inner_values_[value.name_].push_back(&value);
+  if (journal_ == nullptr) return;
+  journal_->RecordAside([this, name = value.name_] {
+    const auto entry = inner_values_.find(name);
+    entry->second.pop_back();
+    if (entry->second.empty()) inner_values_.erase(entry);
+  });
 }
 
 void Index::Link(Node& node, int slot, const Value* value) {

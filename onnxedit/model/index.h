@@ -29,6 +29,8 @@ class Journal {
     steps_.push_back(std::move(undo));
     ++revision_;
   }
+  // For bookkeeping that leaves the model as it is.
+  void RecordAside(absl::AnyInvocable<void()> undo) { steps_.push_back(std::move(undo)); }
   template <typename T>
   void Assign(T& field, std::type_identity_t<T> value) {
     Record([&field, old = std::exchange(field, std::move(value))]() mutable {

@@ -66,6 +66,14 @@ std::vector<const Value*> Model::required_inputs() const {
   return inputs;
 }
 
+std::vector<const Port*> Model::interface(Port::Role role) const {
+  std::vector<const Port*> ports = graph().ports(role);
+  std::erase_if(ports, [&](const Port* port) {
+    return role == Port::Role::kInput && IsFixed(port->listed());
+  });
+  return ports;
+}
+
 const Graph* Model::FunctionCalledBy(const Node& node) const {
   return state_->index->FunctionCalledBy(node.proto());
 }

@@ -90,9 +90,24 @@ absl::StatusOr<std::vector<const T*>> Select(std::span<const T* const> candidate
   return selected;
 }
 
+absl::StatusOr<std::vector<const Node*>> SelectByHandle(const NodeFilter& filter) {
+  if (!filter.names.empty()) return Invalid("give either names of nodes or the nodes themselves");
+  std::vector<const Node*> nodes;
+  absl::flat_hash_set<const Node*> seen;
+  for (const Node* node : filter.handles) {
+    if (node->is_removed()) return Refused(node->Describe(), " was removed");
+    if (!filter.op_types.empty() && std::ranges::count(filter.op_types, node->op_type()) == 0)
+      continue;
+    if (seen.insert(node).second) nodes.push_back(node);
+  }
+  if (nodes.empty()) return NotFound("none of those nodes is a ", QuoteList(filter.op_types));
+  return nodes;
+}
+
 }  // namespace
 
 absl::StatusOr<std::vector<const Node*>> SelectNodes(const Model& model, const NodeFilter& filter) {
+  if (!filter.handles.empty()) return SelectByHandle(filter);
   // One exact name, as in most lines of a script, needs no pass over the graph.
   if (filter.names.size() == 1 && filter.op_types.empty()) {
     std::vector<const Node*> named = model.state().index->NodesNamed(filter.names[0]);
@@ -108,7 +123,15 @@ absl::StatusOr<std::vector<const Node*>> SelectNodes(const Model& model, const N
     std::erase_if(nodes, [&](const Node* node) { return !kept.contains(node); });
     return absl::OkStatus();
   };
-  ABSL_RETURN_IF_ERROR(narrow(filter.names, "node", &Node::name));
+  // Nodes that share a name can be told apart by their outputs.
+  absl::flat_hash_set<std::string_view> outputs;
+  for (const std::string& name : filter.names) {
+    if (model.state().index->NodesNamed(name).empty()) outputs.insert(name);
+  }
+  ABSL_RETURN_IF_ERROR(narrow(filter.names, "node", [&](const Node* node) -> std::string_view {
+    const Value* output = node->output();
+    return output && outputs.contains(output->name()) ? output->name() : node->name();
+  }));
   ABSL_RETURN_IF_ERROR(narrow(filter.op_types, "op in the model", &Node::op_type));
   if (nodes.empty() && !filter.empty()) {
     return NotFound("none of the nodes ", QuoteList(filter.names), " is a ",

@@ -8,6 +8,7 @@
 #include "onnxedit/base/blob.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/model/model_state.h"
+#include "onnxedit/progress.h"
 #include "onnxedit/rewriter.h"
 
 namespace onnxedit {
@@ -18,6 +19,7 @@ absl::Status StreamElements(const Blob& bytes, uint64_t first, uint64_t end, Vis
   constexpr uint64_t kAtATime = 32 << 10;
   const auto buffer = std::make_unique_for_overwrite<T[]>(std::min(kAtATime, end - first));
   for (; first < end; first += kAtATime) {
+    ABSL_RETURN_IF_ERROR(GoOn());
     const std::span<T> elements(buffer.get(), std::min(kAtATime, end - first));
     ABSL_RETURN_IF_ERROR(bytes.Slice(first * sizeof(T), elements.size_bytes())
                              .CopyTo(reinterpret_cast<char*>(elements.data())));

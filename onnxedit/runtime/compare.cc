@@ -23,8 +23,7 @@ absl::Status ForEachSample(const CompareOptions& options, Comparison& comparison
   for (size_t i = 0; i < samples.size(); ++i) {
     if (const absl::Status status = visit(samples[i]); !status.ok())
       comparison.failures.push_back(status);
-    if (options.progress && !options.progress(i + 1, samples.size()))
-      return absl::CancelledError("cancelled");
+    ABSL_RETURN_IF_ERROR(GoOn(options.progress, i + 1, samples.size()));
   }
   return comparison.failures.size() == samples.size() ? comparison.failures[0] : absl::OkStatus();
 }
@@ -94,7 +93,8 @@ absl::StatusOr<Comparison> Compare(const Model& a, const Model& b, const Compare
   NoteUnmatched(b, a, "second", comparison);
   ABSL_ASSIGN_OR_RETURN(InputOptions both, SuitBoth(a, b, options.inputs));
   const std::vector<Sample> samples = SamplesOf(options);
-  const bool flips = samples.size() == 1 && samples[0].files.empty() && HasFlag(a);
+  const bool flips =
+      samples.size() == 1 && samples[0].files.empty() && samples[0].tensors.empty() && HasFlag(a);
   std::array<std::optional<Session>, 2> sessions;
   const auto run = [&](int side, const NamedTensors& inputs) -> absl::StatusOr<NamedTensors> {
     std::optional<Session>& session = sessions[side];

@@ -138,8 +138,7 @@ absl::Status CompareLayers(const Model& a, const NamedTensors& a_inputs, const M
         return absl::OkStatus();
       }
     }
-    if (options.progress && !options.progress(next, pairs.size()))
-      return absl::CancelledError("cancelled");
+    ABSL_RETURN_IF_ERROR(GoOn(options.progress, next, pairs.size()));
   }
   return absl::OkStatus();
 }

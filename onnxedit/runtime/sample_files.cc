@@ -86,7 +86,7 @@ absl::StatusOr<Tensor> ReadRaw(const Sample::File& file, ElementType type,
 // `raw` reads a file of raw bytes.
 absl::StatusOr<NamedTensors> ReadFiles(
     const Sample& sample, absl::FunctionRef<absl::StatusOr<Tensor>(const Sample::File&)> raw) {
-  NamedTensors values;
+  NamedTensors values = sample.tensors;
   for (const Sample::File& file : sample.files) {
     if (!HasExtension(file, ".npz")) {
       ABSL_ASSIGN_OR_RETURN(Tensor tensor, HasExtension(file, ".bin") || HasExtension(file, ".raw")
@@ -143,6 +143,7 @@ absl::StatusOr<NamedTensors> ReadNpz(const std::filesystem::path& path) {
 
 absl::StatusOr<std::vector<std::string>> NamesIn(const Sample& sample) {
   std::vector<std::string> names;
+  for (const auto& array : sample.tensors) names.push_back(array.first);
   for (const Sample::File& file : sample.files) {
     if (!file.value.empty()) {
       names.push_back(file.value);
@@ -193,8 +194,11 @@ absl::StatusOr<NamedTensors> ReadInputs(const Model& model, const Sample& sample
     absl::StatusOr<Tensor> fitted = Fit(tensor, shape);
     const auto file = std::ranges::find(sample.files, name, &Sample::File::value);
     if (!fitted.ok()) {
-      const std::string path = (file == sample.files.end() ? sample.files[0] : *file).path;
-      return WithContext(absl::StrCat(Quote(path), " does not fit input ", Quote(name)),
+      const std::string source =
+          sample.tensors.Find(name)
+              ? "the array"
+              : Quote((file == sample.files.end() ? sample.files[0] : *file).path.native());
+      return WithContext(absl::StrCat(source, " does not fit input ", Quote(name)),
                          fitted.status());
     }
     tensor = *std::move(fitted);

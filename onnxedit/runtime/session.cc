@@ -11,6 +11,7 @@
 #include "onnxedit/io/external_data.h"
 #include "onnxedit/io/splice.h"
 #include "onnxedit/model/model_state.h"
+#include "onnxedit/progress.h"
 #include "onnxedit/rewriter.h"
 #include "onnxedit/runtime/fragment.h"
 #include "onnxedit/runtime/ort.h"
@@ -222,10 +223,17 @@ absl::StatusOr<NamedTensors> Session::Run(const NamedTensors& inputs) const {
   std::vector<OrtValue*> results(wanted.size());
   {
     const RuntimeClock clock;
-    OrtStatus* status =
-        runtime.api->Run(state_->session.get(), nullptr, names.data(), values.data(), values.size(),
-                         wanted.data(), wanted.size(), results.data());
-    ABSL_RETURN_IF_ERROR(WithContext("ONNX Runtime cannot run the model", runtime.Check(status)));
+    OrtRunOptions* settings = nullptr;
+    ABSL_RETURN_IF_ERROR(runtime.Check(runtime.api->CreateRunOptions(&settings)));
+    const OrtPointer<OrtRunOptions> owned_settings(settings, runtime.api->ReleaseRunOptions);
+    const std::stop_callback on_stop(StopScope::token(), [&] {
+      runtime.Check(runtime.api->RunOptionsSetTerminate(settings)).IgnoreError();
+    });
+    const absl::Status ran = runtime.Check(
+        runtime.api->Run(state_->session.get(), settings, names.data(), values.data(),
+                         values.size(), wanted.data(), wanted.size(), results.data()));
+    if (!ran.ok()) ABSL_RETURN_IF_ERROR(GoOn());
+    ABSL_RETURN_IF_ERROR(WithContext("ONNX Runtime cannot run the model", ran));
   }
   NamedTensors outputs;
   absl::Status status;

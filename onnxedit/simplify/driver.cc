@@ -19,12 +19,10 @@ constexpr int kMostRounds = 32;
 
 class Driver {
  public:
-  Driver(Transaction& edit, std::vector<const Rule*> rules, int64_t allowance,
-         const Progress& progress)
+  Driver(Transaction& edit, std::vector<const Rule*> rules, int64_t allowance)
       : edit_(edit),
         model_(edit.model()),
         rules_(std::move(rules)),
-        progress_(progress),
         inference_(model_, {}),
         context_(edit, inference_, allowance) {
     inference_.Run();
@@ -36,7 +34,6 @@ class Driver {
   // Returns whether it came to an end.
   absl::StatusOr<bool> Run() {
     for (int round = 0; round < kMostRounds; ++round) {
-      if (progress_ && !progress_(0, 0)) return absl::CancelledError("cancelled");
       for (const Graph* scope : Scopes()) {
         for (const Node* node : SortedNodes(*scope)) Enqueue(node);
       }
@@ -93,6 +90,7 @@ class Driver {
   absl::Status Drain() {
     // Rules that undo each other would go on for ever.
     for (int64_t steps = 10'000 + (100 * std::ssize(queue_)); !queue_.empty(); --steps) {
+      ABSL_RETURN_IF_ERROR(GoOn());
       if (steps == 0)
         return Refused("the rules do not come to an end at ", queue_.front()->Describe());
       const Node& node = *queue_.front();
@@ -130,7 +128,6 @@ class Driver {
   Transaction& edit_;
   const Model& model_;
   std::vector<const Rule*> rules_;
-  const Progress& progress_;
   Inference inference_;
   RuleContext context_;
   absl::flat_hash_set<const Node*> faulty_;
@@ -182,8 +179,7 @@ absl::StatusOr<EditReport> Simplify(Model& model, const SimplifyOptions& options
   if (options.opset) ABSL_RETURN_IF_ERROR(ConvertOpset(model, *options.opset).status());
   edit.RefreshShapes();
   const auto allowance = static_cast<int64_t>((4 << 10) + (before.weight_bytes / 20));
-  ABSL_ASSIGN_OR_RETURN(const bool finished,
-                        Driver(edit, std::move(rules), allowance, options.progress).Run());
+  ABSL_ASSIGN_OR_RETURN(const bool finished, Driver(edit, std::move(rules), allowance).Run());
   if (!finished) edit.Note("there may be more to simplify; run it again");
   edit.RefreshShapes({.same_results = true});
   ReportCounts(before, Summarize(model), edit);

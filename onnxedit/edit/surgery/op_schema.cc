@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/model/attributes.h"
@@ -42,7 +43,8 @@ absl::Status Fill(Attribute& attribute, std::string_view text, const Attribute* 
   }
   if (type == Attribute::INT &&
       (attribute.name() == "to" || absl::EndsWith(attribute.name(), "type"))) {
-    if (const absl::StatusOr<ElementType> named = ParseElementType(text); named.ok()) {
+    const std::string_view name = absl::StripSuffix(absl::StripPrefix(text, "\""), "\"");
+    if (const absl::StatusOr<ElementType> named = ParseElementType(name); named.ok()) {
       attribute.set_i(*named);
       return absl::OkStatus();
     }
@@ -146,10 +148,13 @@ onnx::NodeProto WithTypedAttributes(onnx::NodeProto call, const Graph& function)
 }
 
 absl::StatusOr<Attribute> ParseAttribute(const onnx::OpSchema* schema, const onnx::NodeProto& node,
-                                         const std::string& name, std::string_view text) {
+                                         const std::string& name, const TensorValue& value) {
+  const Tensor* tensor = std::get_if<Tensor>(&value);
   const auto found = std::ranges::find(node.attribute(), name, &Attribute::name);
   const Attribute* old = found == node.attribute().end() ? nullptr : &*found;
-  Attribute::AttributeType type = old ? old->type() : TypeByLooks(text);
+  Attribute::AttributeType type = old      ? old->type()
+                                  : tensor ? Attribute::TENSOR
+                                           : TypeByLooks(std::get<std::string>(value));
   if (schema && schema->attributes().contains(name)) {
     type = schema->attributes().at(name).type;
   } else if (schema) {
@@ -161,6 +166,11 @@ absl::StatusOr<Attribute> ParseAttribute(const onnx::OpSchema* schema, const onn
   }
   if (name.empty()) return Invalid("an attribute needs a name");
   Attribute attribute = TypedAttribute(name, type);
+  if (tensor && type == Attribute::TENSOR) {
+    *attribute.mutable_t() = tensor->ToProto();
+    return attribute;
+  }
+  const std::string text = tensor ? tensor->ToString(tensor->size()) : std::get<std::string>(value);
   ABSL_RETURN_IF_ERROR(WithContext("attribute " + Quote(name), Fill(attribute, text, old)));
   return attribute;
 }

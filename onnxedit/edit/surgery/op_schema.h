@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "onnx/defs/schema.h"
+#include "onnxedit/constants.h"
 #include "onnxedit/surgery.h"
 
 namespace onnxedit {
@@ -25,7 +26,8 @@ onnx::NodeProto WithTypedAttributes(onnx::NodeProto call, const Graph& function)
 // `node` gives the op, and the attribute's present type.
 absl::StatusOr<onnx::AttributeProto> ParseAttribute(const onnx::OpSchema* schema,
                                                     const onnx::NodeProto& node,
-                                                    const std::string& name, std::string_view text);
+                                                    const std::string& name,
+                                                    const TensorValue& value);
 
 // The element type for a constant in input `slot`; nothing if its own will do.
 std::optional<ElementType> TypeForInput(const Model& model, const onnx::OpSchema* schema,

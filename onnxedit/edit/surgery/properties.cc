@@ -46,7 +46,7 @@ absl::Status SetType(Transaction& edit, const Value& value, ElementType type) {
 }  // namespace
 
 absl::StatusOr<EditReport> SetAttributes(Model& model, const NodeFilter& filter,
-                                         const NamePairs& values,
+                                         const AttributeValues& values,
                                          const std::vector<std::string>& remove) {
   if (filter.empty()) return Invalid("say which nodes, with --nodes or --op");
   if (values.empty() && remove.empty())

@@ -38,6 +38,38 @@ absl::StatusOr<const Value*> FindOld(const Model& model, const std::string& name
 
 }  // namespace
 
+absl::StatusOr<EditReport> SetInputs(Model& model, const NodeFilter& filter,
+                                     const std::vector<std::pair<int, std::string>>& inputs) {
+  if (filter.empty()) return Invalid("say which nodes, with --nodes or --op");
+  ABSL_ASSIGN_OR_RETURN(const auto nodes, SelectNodes(model, filter));
+  Transaction edit(model);
+  std::vector<const Value*> spare;
+  for (const Node* node : nodes) {
+    for (const auto& [slot, name] : inputs) {
+      const Value* value = name.empty() ? nullptr : node->graph().Find(name);
+      if (value == nullptr && !name.empty()) {
+        ABSL_ASSIGN_OR_RETURN(value, FindValue(model, name));
+      }
+      const Value* old = spare.emplace_back(node->input(slot));
+      if (old == value) continue;
+      edit.Report({"connection", absl::StrCat(node->name(), " input ", slot),
+                   old ? old->name() : "", value ? value->name() : ""});
+      ABSL_RETURN_IF_ERROR(edit.SetInput(*node, slot, value));
+    }
+  }
+  edit.RemoveUnused(spare, Rewriter::Inputs::kGo);
+  return edit.Commit();
+}
+
+absl::StatusOr<EditReport> RemoveInputs(Model& model, const std::vector<std::string>& patterns) {
+  ABSL_ASSIGN_OR_RETURN(const auto inputs, SelectAmong(model.graph().inputs(), patterns, "input"));
+  Transaction edit(model);
+  for (const Value* input : inputs) {
+    if (input->is_defined()) ABSL_RETURN_IF_ERROR(edit.RemoveValue(*input));
+  }
+  return edit.Commit();
+}
+
 absl::StatusOr<EditReport> Rewire(Model& model, const NamePairs& values, const NodeFilter& readers,
                                   std::string_view scope) {
   absl::flat_hash_set<const Node*> chosen;

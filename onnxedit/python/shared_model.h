@@ -1,0 +1,97 @@
+// A model that Python's threads share, and calls that give up the GIL.
+#ifndef ONNXEDIT_PYTHON_SHARED_MODEL_H_
+#define ONNXEDIT_PYTHON_SHARED_MODEL_H_
+
+#include <memory>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+#include "onnxedit/model.h"
+#include "onnxedit/python/errors.h"
+#include "onnxedit/transaction.h"
+
+namespace onnxedit::python {
+
+// Runs `work` on another thread while this one handles signals, and cancels it if a handler raises.
+void RunStoppably(absl::FunctionRef<void()> work);
+
+// The same for work that returns a status, which is raised.
+template <typename Work>
+auto Stoppably(Work work) {
+  std::optional<decltype(work())> result;
+  RunStoppably([&] { result.emplace(work()); });
+  return OrRaise(*std::move(result));
+}
+
+// The GIL guards the counts of who uses the model without it.
+class SharedModel {
+ public:
+  // Keeps edits out, or for an edit everybody else.
+  class Lease {
+   public:
+    enum Kind : uint8_t { kRead, kEdit };
+    explicit Lease(SharedModel& shared, Kind kind = kRead);
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease() { --count_; }
+
+   private:
+    int& count_;
+  };
+
+  explicit SharedModel(Model model) : model_(std::move(model)) {}
+  SharedModel(const SharedModel&) = delete;
+  SharedModel& operator=(const SharedModel&) = delete;
+  ~SharedModel();
+
+  // For as long as the GIL is held, or a lease.
+  const Model& Get() const {
+    if (editors_ > 0) WaitUntil([&] { return editors_ == 0; });
+    return model_;
+  }
+
+  // `read` and `edit` take the model and return a status.
+  template <typename Work>
+  auto Read(Work read) {
+    const Lease lease(*this);
+    return Stoppably([&] { return read(std::as_const(model_)); });
+  }
+  template <typename Work>
+  auto LongEdit(Work edit) {
+    const Lease lease(*this, Lease::kEdit);
+    return Stoppably([&] { return edit(model_); });
+  }
+  // For an edit that costs a pass over the graph at most.
+  template <typename Work>
+  auto Edit(Work edit) {
+    const Lease lease(*this, Lease::kEdit);
+    return OrRaise([&] {
+      const nb::gil_scoped_release released;
+      return edit(model_);
+    }());
+  }
+
+  // The open ones, outermost first. Change it only inside an edit.
+  std::vector<std::unique_ptr<Transaction>> transactions;
+
+ private:
+  static void WaitUntil(absl::FunctionRef<bool()> ready);
+
+  Model model_;
+  int readers_ = 0;
+  int editors_ = 0;
+};
+
+// What Python holds. It and the handles keep the model alive.
+struct PyModel {
+  explicit PyModel(Model model) : shared(std::make_shared<SharedModel>(std::move(model))) {}
+  SharedModel* operator->() const { return shared.get(); }
+
+  std::shared_ptr<SharedModel> shared;
+};
+
+}  // namespace onnxedit::python
+
+#endif  // ONNXEDIT_PYTHON_SHARED_MODEL_H_
