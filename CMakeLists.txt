@@ -8,7 +8,7 @@ cmake_dependent_option(ONNXEDIT_BUILD_CLI "Build the onnxedit command" ${PROJECT
 cmake_dependent_option(ONNXEDIT_BUILD_PYTHON "Build the Python module" OFF ONNXEDIT_BUILD_CLI OFF)
 option(ONNXEDIT_BUILD_TESTS "Build the tests, examples and benchmarks" OFF)
 option(ONNXEDIT_INSTALL "Add install rules" ${PROJECT_IS_TOP_LEVEL})
-option(ONNXEDIT_SANITIZE "Build with ASan and UBSan" OFF)
+option(ONNXEDIT_SANITIZE "Build with Clang's ASan, UBSan and fuzzing coverage" OFF)
 option(ONNXEDIT_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)

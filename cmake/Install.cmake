@@ -14,6 +14,7 @@ install(FILES cmake/onnxeditConfig.cmake ${PROJECT_BINARY_DIR}/onnxeditConfigVer
   DESTINATION ${package_dir})
 
 if(ONNXEDIT_BUILD_CLI)
-  set_target_properties(onnxedit_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+  cmake_path(GET ONNXEDIT_gvplugin_dot_layout_LIBRARY PARENT_PATH plugins)
+  set_target_properties(onnxedit_cli PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON INSTALL_RPATH ${plugins})
   install(TARGETS onnxedit_cli)
 endif()

@@ -6,10 +6,9 @@ function(onnxedit_target target)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers -Wno-dangling-else
     -fno-semantic-interposition $<$<BOOL:${ONNXEDIT_WERROR}>:-Werror>)
   if(ONNXEDIT_SANITIZE)
-    # Against a prebuilt abseil: without NDEBUG_SANITIZER its hash tables change their layout, and
-    # with GCC's null checks its headers do not compile.
-    set(sanitize -fsanitize=address,undefined -fno-sanitize-recover=all
-      -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute)
+    # With Clang, for libFuzzer. A prebuilt abseil needs NDEBUG_SANITIZER, or its hash tables change
+    # their layout.
+    set(sanitize -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
     target_compile_options(${target} PUBLIC ${sanitize} -DNDEBUG_SANITIZER -D_GLIBCXX_ASSERTIONS)
     target_link_options(${target} PUBLIC ${sanitize})
   endif()

@@ -1,4 +1,4 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS "*.cc")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS "*_test.cc" support.cc)
 add_executable(onnxedit_tests ${sources})
 onnxedit_target(onnxedit_tests)
 target_compile_definitions(onnxedit_tests PRIVATE ONNXEDIT_CASES="${CMAKE_CURRENT_SOURCE_DIR}/cases")
@@ -6,3 +6,5 @@ target_compile_options(onnxedit_tests PRIVATE -O0)
 target_link_libraries(onnxedit_tests PRIVATE onnxedit_commands GTest::gmock_main)
 target_precompile_headers(onnxedit_tests PRIVATE ../onnxedit/precompiled.h <gmock/gmock.h>)
 add_test(NAME onnxedit_tests COMMAND onnxedit_tests)
+
+add_subdirectory(fuzz)

@@ -1,51 +1,13 @@
 """Builds the examples as a user would, outside the checkout, and runs them."""
 
 import os
-import shutil
 import subprocess
 
 import numpy as np
-import onnx
 import pytest
+from builds import CLASSIFIER, build_examples, call, check_editing_examples, snapshot_repository
 from onnx import numpy_helper
-from support import BINARY, ROOT, full_check, parse, run, sample, save, shapes, weights
-
-CLASSIFIER = ROOT / "examples" / "classifier.onnxtxt"
-
-
-def call(*command, **options):
-    result = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout[-3000:] + result.stderr[-3000:]
-    return result.stdout
-
-
-def build_examples(*options):
-    shutil.copytree(ROOT / "examples", "project")
-    call("cmake", "-S", "project", "-B", "out", "-G", "Ninja", *options)
-    call("cmake", "--build", "out", "--parallel", os.cpu_count())
-
-
-def check_editing_examples():
-    original = parse(CLASSIFIER.read_text())
-    save(original)
-    x = 3 * sample(1, 3, 224, 224)
-
-    call("out/update_model_dims", CLASSIFIER, "fixed.onnx")
-    assert shapes(onnx.load("fixed.onnx")) == {"input": [1, 3, 224, 224], "output": [1, 3]}
-    np.testing.assert_array_equal(run("fixed.onnx", input=x), run(original, input=x))
-
-    call("out/patch_relu6", "in.onnx", "patched.onnx")
-    call("out/extract_subgraph", "patched.onnx", "convolved", "features", "part.onnx")
-    ramp = np.linspace(-8, 8, 64, dtype=np.float32).reshape(1, 4, 4, 4)
-    np.testing.assert_array_equal(run("part.onnx", convolved=ramp)[0], ramp.clip(0, 4))
-
-    call("out/converter", "in.onnx", "converted.onnx")
-    converted = onnx.load("converted.onnx")
-    assert shapes(converted)["output"] == [1, 3]
-    np.testing.assert_array_equal(weights(converted)["fc.bias"], 2 * weights(original)["fc.bias"])
-    for name in ["fixed", "patched", "part", "converted"]:
-        full_check(f"{name}.onnx")
-
+from support import BINARY, ROOT, parse, run, sample, save, weights
 
 def merged_decoder():
     """A one-layer decoder with optimum's names, and an If for whether it has a cache."""
@@ -87,15 +49,7 @@ def test_with_find_package(tmp_path):
 
 
 def test_with_fetch_content(tmp_path):
-    # A repository of the files as they are now, committed or not.
-    for name in ["cmake", "include", "onnxedit", "third_party"]:
-        shutil.copytree(ROOT / name, f"repository/{name}")
-    shutil.copy(ROOT / "CMakeLists.txt", "repository")
-    git = ["git", "-C", "repository", "-c", "user.name=test", "-c", "user.email=test@example.com"]
-    call(*git, "init", "--initial-branch=main")
-    call(*git, "add", ".")
-    call(*git, "commit", "--no-gpg-sign", "-m", "Snapshot")
-    build_examples(f"-DONNXEDIT_GIT=file://{tmp_path / 'repository'}")
+    build_examples(f"-DONNXEDIT_GIT=file://{snapshot_repository()}")
     check_editing_examples()
 
 

@@ -20,6 +20,8 @@ absl::Status SetRuntimeLibrary(const std::filesystem::path& path);
 absl::StatusOr<std::string> RuntimeVersion();
 // The time that this process has spent inside ONNX Runtime.
 double SecondsInRuntime();
+// Whether a thread is inside it now. Safe in a signal handler.
+bool IsInRuntime();
 
 struct SessionOptions {
   // Any values of the main graph, by exact name; only what they need is run. Default: the outputs.

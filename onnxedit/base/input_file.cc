@@ -159,6 +159,8 @@ absl::StatusOr<uint64_t> InputFile::Append(std::string_view bytes) {
 
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path) {
   ABSL_ASSIGN_OR_RETURN(const auto file, InputFile::Open(path));
+  if (file->size() > (256 << 20))
+    return Invalid(Quote(path.native()), " is past the limit of 256 MiB for a text file");
   std::string bytes(file->size(), '\0');
   ABSL_RETURN_IF_ERROR(file->Read(0, bytes.size(), bytes.data()));
   return bytes;

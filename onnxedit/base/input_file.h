@@ -112,6 +112,7 @@ struct FileRange {
   uint64_t size = 0;
 };
 
+// For scripts and labels; at most 256 MiB.
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path);
 
 // Writes all of `bytes`; false, with errno set, if that fails.

@@ -17,6 +17,7 @@
 #include "onnxedit/cli/view_command.h"
 #include "onnxedit/commands/execute.h"
 #include "onnxedit/commands/format.h"
+#include "onnxedit/session.h"
 
 namespace onnxedit {
 namespace {
@@ -46,6 +47,22 @@ void UseHugePages() {
   std::free(grown);
   madvise(start, static_cast<char*>(sbrk(0)) - start, MADV_HUGEPAGE);
 #endif
+}
+
+// Two crashes are not ours, and get a sentence.
+void ExplainCrashes() {
+  struct sigaction action{};
+  action.sa_flags = SA_RESETHAND;
+  action.sa_handler = [](int number) {
+    const std::string_view message =
+        number == SIGBUS
+            ? "error: a file was cut short, or its disk failed, while it was being read\n"
+            : "error: ONNX Runtime crashed on this model; `onnxedit check` may tell why\n";
+    if (number != SIGBUS && !IsInRuntime()) return void(std::raise(number));
+    std::ignore = write(STDERR_FILENO, message.data(), message.size());
+    std::_Exit(2);
+  };
+  for (const int number : {SIGBUS, SIGSEGV, SIGFPE, SIGABRT}) sigaction(number, &action, nullptr);
 }
 
 bool IsHelp(std::string_view word) { return word == "--help" || word == "-h"; }
@@ -94,6 +111,7 @@ int Run(std::vector<std::string> words, std::optional<Model>& model) {
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A file size limit is then an error like a full disk.
+  onnxedit::ExplainCrashes();
   onnxedit::UseHugePages();
   std::optional<onnxedit::Model> model;
   int status = 0;

@@ -11,6 +11,7 @@
 #include "onnxedit/base/text.h"
 #include "onnxedit/model/model_state.h"
 #include "onnxedit/select.h"
+#include "onnxedit/tensor/payload.h"
 
 namespace onnxedit {
 namespace {
@@ -18,6 +19,7 @@ namespace {
 using Proto = onnx::TensorProto;
 
 constexpr int64_t kShownElements = 8;
+constexpr int64_t kLargeFill = 1 << 20;
 
 // "Clip input 2".
 std::string RoleOf(const Value& value) {
@@ -78,6 +80,23 @@ std::string Summary(const Model& model, const Value& constant) {
   return FormatTensorType(header.type, header.dims);
 }
 
+// The bytes are made as they are saved, so that their number costs no memory.
+absl::Status FillLazily(Transaction& edit, const Value& constant, const Tensor& element,
+                        const Dims& dims) {
+  ABSL_ASSIGN_OR_RETURN(const Tensor run, element.Fill({4096}));
+  const Blob bytes(RawSize(element.type(), dims).value_or(0), Blob(),
+                   [run](uint64_t /*offset*/, uint64_t size, char* out) {
+                     for (uint64_t done = 0; done < size;)
+                       done += run.bytes().copy(out + done, size - done);
+                     return absl::OkStatus();
+                   });
+  Proto stored;
+  ABSL_RETURN_IF_ERROR(edit.model().state().weights.Put(element.type(), dims, bytes, stored));
+  edit.Report({"tensor", constant.name(), Summary(edit.model(), constant),
+               FormatTensorType(element.type(), dims) + " (new values)"});
+  return edit.SetStored(constant, stored);
+}
+
 absl::Status Assign(Transaction& edit, const Value& constant, const TensorValue& value, bool fill) {
   const TensorHeader header = edit.model().HeaderOf(constant);
   ABSL_ASSIGN_OR_RETURN(Tensor tensor, ResolveTensor(value, header.type, header.dims));
@@ -88,6 +107,8 @@ absl::Status Assign(Transaction& edit, const Value& constant, const TensorValue&
                      "; give a list, or pass --fill to set its ", WithCommas(count),
                      " elements to one number");
     }
+    if (count > kLargeFill && BitsOf(header.type) >= 8)
+      return FillLazily(edit, constant, tensor, header.dims);
     ABSL_ASSIGN_OR_RETURN(tensor, tensor.Fill(header.dims));
   }
   edit.Report({"tensor", constant.name(), Summary(edit.model(), constant), Summary(tensor)});

@@ -3,7 +3,7 @@ add_library(onnxedit_editor STATIC ${sources})
 onnxedit_target(onnxedit_editor)
 target_include_directories(onnxedit_editor SYSTEM PRIVATE
   ${ONNXEDIT_HTTPLIB_INCLUDE_DIR} ${ONNXEDIT_GRAPHVIZ_INCLUDE_DIR} ${ONNXEDIT_GRAPHVIZ_INCLUDE_DIR}/graphviz)
-target_link_libraries(onnxedit_editor PUBLIC onnxedit_commands PRIVATE absl::crc32c
+target_link_libraries(onnxedit_editor PUBLIC onnxedit_commands PRIVATE absl::crc32c utf8_range::utf8_validity
   ${ONNXEDIT_gvplugin_dot_layout_LIBRARY} ${ONNXEDIT_gvc_LIBRARY} ${ONNXEDIT_cgraph_LIBRARY})
 target_precompile_headers(onnxedit_editor PRIVATE ../precompiled.h <nlohmann/json.hpp>)
 set_source_files_properties(page_files.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON)

@@ -247,7 +247,8 @@ Json Details::Search(std::string_view query) const {
     for (const Value* value : ValuesOf(*scope)) {
       const int own = rank(value->name());
       // Exporters name most values after their nodes, which are listed already.
-      const bool is_echo = own > 0 && value->producer() && rank(value->producer()->name()) < kNone;
+      const bool is_echo = own > 0 && value->producer() && !value->has_data() &&
+                           rank(value->producer()->name()) < kNone;
       if (own < kNone && !is_echo) matches.push_back({own * 2, nullptr, value});
     }
   }

@@ -21,8 +21,8 @@ Folder::Folder(const Model& model)
 PathRule::Rule Folder::ReadRule() const {
   return [folder = path_](const fs::path& given) -> absl::StatusOr<fs::path> {
     std::error_code error;
-    const fs::path real = fs::weakly_canonical(folder / given, error);
-    // Without links on the way, what opens is what was checked.
+    // Twice, since the first stops following links at a folder that is missing: "no/../link".
+    const fs::path real = fs::weakly_canonical(fs::weakly_canonical(folder / given, error), error);
     if (!error && std::ranges::mismatch(folder, real).in1 == folder.end() &&
         !fs::is_symlink(real, error))
       return real;

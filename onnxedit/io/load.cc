@@ -64,6 +64,8 @@ absl::Status CheckSettled(const Model& model) {
 absl::StatusOr<onnx::ModelProto> ParseModel(const Blob& file, bool as_text, WeightStore& weights) {
   const auto parse = [&]() -> absl::StatusOr<onnx::ModelProto> {
     if (!as_text) return ParseLazily(file, weights);
+    if (file.size() > (1 << 30))
+      return absl::ResourceExhaustedError("ONNX text may take 1 GiB at most");
     ABSL_ASSIGN_OR_RETURN(const Blob text, file.Load());
     return ParseModelText(text.view());
   };

@@ -11,7 +11,7 @@ namespace {
 
 using Proto = onnx::TensorProto;
 
-// The messages that can lead to a tensor.
+// The messages that can lead to a tensor, or to many other messages.
 enum class Kind : uint8_t {
   kModel,
   kTraining,
@@ -20,7 +20,13 @@ enum class Kind : uint8_t {
   kNode,
   kAttribute,
   kSparse,
-  kTensor
+  kTensor,
+  // These lead to none, and are entered only to count.
+  kValueInfo,
+  kType,
+  kTensorType,
+  kShape,
+  kContainer
 };
 
 struct Edge {
@@ -52,6 +58,18 @@ constexpr auto kEdges = std::to_array<Edge>({
     {Kind::kFunction, onnx::FunctionProto::kNodeFieldNumber, Kind::kNode},
     {Kind::kFunction, onnx::FunctionProto::kAttributeProtoFieldNumber, Kind::kAttribute, true,
      false},
+    {Kind::kGraph, onnx::GraphProto::kInputFieldNumber, Kind::kValueInfo},
+    {Kind::kGraph, onnx::GraphProto::kOutputFieldNumber, Kind::kValueInfo},
+    {Kind::kGraph, onnx::GraphProto::kValueInfoFieldNumber, Kind::kValueInfo},
+    {Kind::kFunction, onnx::FunctionProto::kValueInfoFieldNumber, Kind::kValueInfo},
+    {Kind::kValueInfo, onnx::ValueInfoProto::kTypeFieldNumber, Kind::kType},
+    {Kind::kAttribute, onnx::AttributeProto::kTpFieldNumber, Kind::kType},
+    {Kind::kType, onnx::TypeProto::kTensorTypeFieldNumber, Kind::kTensorType},
+    {Kind::kType, onnx::TypeProto::kSparseTensorTypeFieldNumber, Kind::kTensorType},
+    {Kind::kType, onnx::TypeProto::kSequenceTypeFieldNumber, Kind::kContainer},
+    {Kind::kType, onnx::TypeProto::kOptionalTypeFieldNumber, Kind::kContainer},
+    {Kind::kContainer, onnx::TypeProto::Sequence::kElemTypeFieldNumber, Kind::kType},
+    {Kind::kTensorType, onnx::TypeProto::Tensor::kShapeFieldNumber, Kind::kShape},
 });
 
 constexpr int kDeepestMessage = 100;  // Protobuf's own limit.
@@ -67,6 +85,53 @@ const Edge* EdgeOf(Kind kind, const WireField& field) {
 absl::Status TooLarge() {
   return absl::ResourceExhaustedError("its graph alone passes protobuf's limit of 2 GiB");
 }
+
+bool IsPayloadField(int number) {
+  switch (number) {
+    case Proto::kRawDataFieldNumber:
+    case Proto::kFloatDataFieldNumber:
+    case Proto::kDoubleDataFieldNumber:
+    case Proto::kInt32DataFieldNumber:
+    case Proto::kInt64DataFieldNumber:
+    case Proto::kUint64DataFieldNumber:
+      return true;
+    default:
+      return false;
+  }
+}
+
+// Finds that a graph is past a limit without taking the memory that parsing it would.
+class Census {
+ public:
+  explicit Census(const Blob& source) : reader_(source) {}
+
+  absl::Status Take(Kind kind, const WireField& message, int depth) {
+    constexpr int64_t kMostNodes = 5'000'000;
+    constexpr int64_t kMostParts = 50'000'000;
+    for (uint64_t at = message.value; at < message.end;) {
+      ABSL_ASSIGN_OR_RETURN(const WireField field, reader_.FieldAt(at, message.end));
+      at = field.end;
+      const Edge* edge = depth < kDeepestMessage ? EdgeOf(kind, field) : nullptr;
+      const bool is_left =
+          kind == Kind::kTensor && IsPayloadField(field.number) && field.size() >= kLargePayload;
+      bytes_ += (edge || is_left ? field.value : field.end) - field.begin;
+      if (bytes_ > kLargestMessage) return TooLarge();
+      if (edge && edge->to == Kind::kNode && ++nodes_ > kMostNodes)
+        return absl::ResourceExhaustedError("it has more nodes than the limit of 5 million");
+      if (field.type == WireField::kDelimited && ++parts_ > kMostParts)
+        return absl::ResourceExhaustedError(
+            "its graph has more names and parts than the limit of 50 million");
+      if (edge) ABSL_RETURN_IF_ERROR(Take(edge->to, field, depth + 1));
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  WireReader reader_;
+  uint64_t bytes_ = 0;
+  int64_t nodes_ = 0;
+  int64_t parts_ = 0;
+};
 
 // Copies a message field by field, and lets a subclass rewrite the tensors in it.
 class Splicer {
@@ -86,8 +151,13 @@ class Splicer {
                                       const WireField& parent) = 0;
   virtual absl::Status RewriteTensor(const WireField& tensor, bool movable) = 0;
 
+  // Called before the output grows to that size.
+  virtual absl::Status Admit(uint64_t size) {
+    return size > kLargestMessage ? TooLarge() : absl::OkStatus();
+  }
+
   absl::Status Copy(uint64_t begin, uint64_t end) {
-    if (out_.bytes.size() + (end - begin) > kLargestMessage) return TooLarge();
+    ABSL_RETURN_IF_ERROR(Admit(out_.bytes.size() + (end - begin)));
     return reader_.Append(begin, end, out_.bytes);
   }
 
@@ -112,7 +182,9 @@ class Splicer {
     if (kind == Kind::kTensor) return RewriteTensor(message, movable);
     return ForEachField(message, [&](const WireField& field) -> absl::Status {
       const Edge* edge = EdgeOf(kind, field);
-      ABSL_ASSIGN_OR_RETURN(const bool enter, edge ? Enters(*edge, field, message) : false);
+      ABSL_ASSIGN_OR_RETURN(const bool enter, edge && edge->to <= Kind::kTensor
+                                                  ? Enters(*edge, field, message)
+                                                  : false);
       if (!enter) return Copy(field.begin, field.end);
       const size_t start = out_.bytes.size();
       const size_t first_insert = out_.inserts.size();
@@ -128,26 +200,21 @@ class Splicer {
   }
 };
 
-bool IsPayloadField(int number) {
-  switch (number) {
-    case Proto::kRawDataFieldNumber:
-    case Proto::kFloatDataFieldNumber:
-    case Proto::kDoubleDataFieldNumber:
-    case Proto::kInt32DataFieldNumber:
-    case Proto::kInt64DataFieldNumber:
-    case Proto::kUint64DataFieldNumber:
-      return true;
-    default:
-      return false;
-  }
-}
-
 class PayloadRemover : public Splicer {
  public:
   PayloadRemover(Blob source, WeightStore& weights)
       : Splicer(std::move(source)), weights_(weights) {}
 
  private:
+  absl::Status Admit(uint64_t size) override {
+    // No smaller graph can pass a limit.
+    constexpr uint64_t kSmallGraph = 8 << 20;
+    if (size > kSmallGraph && !std::exchange(counted_, true))
+      ABSL_RETURN_IF_ERROR(
+          Census(reader_.source()).Take(Kind::kModel, {.end = reader_.source().size()}, 0));
+    return Splicer::Admit(size);
+  }
+
   absl::StatusOr<bool> Enters(const Edge& edge, const WireField& field,
                               const WireField& parent) override {
     if (field.size() < kLargePayload || edge.to == Kind::kSparse) return false;
@@ -190,6 +257,7 @@ class PayloadRemover : public Splicer {
   }
 
   WeightStore& weights_;
+  bool counted_ = false;
 };
 
 class PayloadPlacer : public Splicer {

@@ -6,6 +6,7 @@
 #include "absl/strings/str_join.h"
 #include "onnxedit/edit/surgery/op_schema.h"
 #include "onnxedit/info.h"
+#include "utf8_validity.h"
 
 namespace onnxedit {
 namespace {
@@ -15,8 +16,23 @@ using Attribute = onnx::AttributeProto;
 std::string TypeAndSizes(ElementType type, const std::vector<std::string>& sizes) {
   const std::string name = ElementTypeName(type);
   if (sizes.empty()) return name;
-  return absl::StrCat(type == onnx::TensorProto::FLOAT || type == 0 ? "" : name + " ",
-                      absl::StrJoin(sizes, "×"));
+  const std::string product = absl::StrJoin(sizes, "×");
+  return type == onnx::TensorProto::FLOAT || type == 0 ? product
+                                                       : absl::StrCat(name, "[", product, "]");
+}
+
+// "= [batch, 768]" for a shape that the graph computes; else empty.
+std::string ContentsCaption(const ValueShape& shape) {
+  if (!shape.contents || shape.element_type != onnx::TensorProto::INT64 || shape.dims->size() > 1)
+    return "";
+  std::vector<std::string> sizes;
+  for (const Element& element : *shape.contents) {
+    if (element.value.origin() != Dim::Origin::kNamed) return "";
+    sizes.push_back(element.value.ToString());
+  }
+  const std::string list = absl::StrJoin(sizes, ", ");
+  if (list.size() > 32) return "";
+  return shape.dims->empty() ? "= " + list : "= [" + list + "]";
 }
 
 std::string ConstantCaption(const Model& model, const Value& constant) {
@@ -52,11 +68,19 @@ bool IsUsual(const Node& node, const onnx::OpSchema* schema, const Attribute& at
 std::string ShapeCaption(const ValueShape& shape) {
   if (!shape.has_type()) return "";
   if (!shape.dims) return shape.ToString();
+  if (std::string contents = ContentsCaption(shape); !contents.empty()) return contents;
   std::vector<std::string> sizes;
   for (const Dim& dim : *shape.dims) {
     const std::string text = dim.origin() == Dim::Origin::kNamed ? dim.ToString() : "?";
     sizes.push_back(
         text.find_first_of("+-") == text.npos || shape.dims->size() == 1 ? text : "(" + text + ")");
+  }
+  // Long formulas give way, so that the numbers after them show.
+  constexpr size_t kRoom = 44;
+  const size_t most = std::max<size_t>(kRoom / std::max<size_t>(sizes.size(), 1), 12);
+  for (size_t length = absl::StrJoin(sizes, "x").size(); std::string& size : sizes) {
+    if (length > kRoom && size.size() > most + 1)
+      size.replace(utf8_range::SpanStructurallyValid(size.substr(0, most)), size.npos, "…");
   }
   return TypeAndSizes(shape.element_type, sizes);
 }

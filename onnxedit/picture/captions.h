@@ -11,7 +11,7 @@
 
 namespace onnxedit {
 
-// "batch×3×224×224", after the element type unless that is float32.
+// "batch×3×224×224", with the element type unless that is float32; or the sizes that it holds.
 std::string ShapeCaption(const ValueShape& shape);
 
 // The op's name for an input, such as "W"; else its number.

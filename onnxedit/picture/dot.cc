@@ -39,7 +39,7 @@ absl::StatusOr<Placement> RunDot(const Diagram& diagram) {
   agseterr(AGMAX);
   const std::unique_ptr<Agraph_t, decltype(&agclose)> graph(
       agopen(std::string("g").data(), Agdirected, nullptr), agclose);
-  Set(graph.get(), "ranksep", Inches(22));
+  Set(graph.get(), "ranksep", Inches(26));
   Set(graph.get(), "nodesep", Inches(18));
   // Bounds on its iterations: the last ones take long, and change little.
   Set(graph.get(), "nslimit", "4");

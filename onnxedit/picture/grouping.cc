@@ -12,7 +12,7 @@
 namespace onnxedit {
 namespace {
 
-constexpr size_t kSmallestGroup = 4;
+constexpr size_t kSmallestGroup = 3;
 constexpr size_t kMostChildren = 250;
 constexpr size_t kDeepestScope = 16;
 
@@ -73,7 +73,8 @@ class Grouper {
   }
 
   std::vector<Part*> Group(const Members& members) {
-    const std::vector<Members> pieces = SplitConvex(members, Cluster(members));
+    std::vector<Members> pieces = SplitConvex(members, Cluster(members));
+    if (members.size() > kMostChildren) GatherLoose(pieces);
     std::vector<int> crossings =
         pieces.size() > kMostChildren ? Crossings(pieces) : std::vector<int>();
     std::vector<Part*> children;
@@ -82,7 +83,9 @@ class Grouper {
         children.push_back(items_[piece[0]].part);
         continue;
       }
-      Part& group = storage_.emplace_back(Part{.label = std::string(NextScope(piece[0]))});
+      const std::string_view name = NextScope(piece[0]);
+      Part& group =
+          storage_.emplace_back(Part{.label = std::string(name.empty() ? "other nodes" : name)});
       for (const int member : piece) ++items_[member].depth;
       group.children = Group(piece);
       children.push_back(&group);
@@ -192,6 +195,25 @@ class Grouper {
       while (next != members.end() && items_[*next].pass != pass) ++next;
     }
     return pieces;
+  }
+
+  // Between a large model's scopes lie runs of arithmetic on shapes and masks, which would hide
+  // them.
+  void GatherLoose(std::vector<Members>& pieces) const {
+    constexpr int kShortestRun = 6;
+    if (std::ranges::count_if(pieces, [](const Members& piece) { return piece.size() > 1; }) < 2)
+      return;
+    const auto is_scoped = [&](const Members& piece) { return !NextScope(piece[0]).empty(); };
+    std::vector<Members> gathered;
+    for (auto next = pieces.begin(); next != pieces.end();) {
+      const auto end = std::find_if(next, pieces.end(), is_scoped);
+      if (end - next >= kShortestRun && end - next <= static_cast<int>(kMostChildren)) {
+        for (gathered.emplace_back(); next != end; ++next) gathered.back().push_back(next->front());
+        std::ranges::sort(gathered.back());
+      }
+      while (next != pieces.end() && next <= end) gathered.push_back(std::move(*next++));
+    }
+    pieces = std::move(gathered);
   }
 
   // How many of the members so far are still to be read, after each piece.

@@ -10,6 +10,9 @@
 namespace onnxedit {
 namespace {
 
+// No box lies between two that are this near.
+constexpr double kShortGap = 60;
+
 struct Stretch {
   Link ends;
   size_t link;
@@ -45,7 +48,7 @@ std::vector<Stretch> Bundle(const std::vector<Link>& links, std::vector<Diagram:
     for (size_t left = by_depth.size(); const auto& [depth, readers] : by_depth) {
       if (--left > 0 && by_depth.size() > kFewestJunctions && depth > depths[tap] + 1) {
         const int junction = static_cast<int>(boxes.size());
-        boxes.push_back({1, 1});
+        boxes.push_back({1, 0});
         depths.push_back(depth - 1);
         stretches.push_back({{tap, junction, offset}, readers[0], false});
         tap = junction;
@@ -82,18 +85,43 @@ void ChooseEdges(std::vector<Stretch>& stretches, const std::vector<int>& depths
 
 // Moves the ends of a curve to where they belong, and has it leave and arrive downwards.
 std::vector<Point> Attach(std::vector<Point> curve, Point start, Point end) {
-  if (curve.size() <= 4) {
-    const bool keeps_course =
-        curve.size() == 4 && std::abs(curve[0].x - start.x) + std::abs(curve[3].x - end.x) < 2;
-    if (keeps_course) return {start, curve[1], curve[2], end};
-    const double bend = std::clamp(std::abs(end.y - start.y) * 0.6, 12.0, 120.0);
+  const bool keeps_course = curve.size() == 4 && end.y - start.y > kShortGap &&
+                            std::abs(curve[0].x - start.x) + std::abs(curve[3].x - end.x) < 2;
+  if (curve.size() <= 4 && !keeps_course) {
+    const double bend = std::clamp(std::abs(end.y - start.y) * 0.7, 12.0, 120.0);
     return {start, {start.x, start.y + bend}, {end.x, end.y - bend}, end};
   }
   curve[1].x += start.x - curve[0].x;
   curve[curve.size() - 2].x += end.x - curve.back().x;
   curve.front() = start;
   curve.back() = end;
+  // Graphviz swings back up on its way to a port.
+  for (size_t i = 1; i < curve.size(); ++i) {
+    const double top = curve[(i - 1) / 3 * 3].y;
+    curve[i].y = std::clamp(curve[i].y, top, std::max(curve[(i + 2) / 3 * 3].y, top));
+  }
   return curve;
+}
+
+// Graphviz aims at the middle of a box. A port that serves one point on a frame moves in line with
+// it.
+void AlignPorts(const Diagram& diagram, const std::vector<Stretch>& stretches,
+                std::vector<Point>& centres) {
+  std::vector<int> degrees(centres.size());
+  for (const Stretch& stretch : stretches) {
+    ++degrees[stretch.ends.from];
+    ++degrees[stretch.ends.to];
+  }
+  for (const Stretch& stretch : stretches) {
+    const auto& [from, to, from_offset, to_offset] = stretch.ends;
+    const double gap = centres[to].y - centres[from].y -
+                       ((diagram.boxes[from].height + diagram.boxes[to].height) / 2.0);
+    if (gap > kShortGap) continue;
+    if (diagram.boxes[from].place == Diagram::Place::kTop && degrees[from] == 1 && to_offset != 0)
+      centres[from].x = centres[to].x + to_offset;
+    if (diagram.boxes[to].place == Diagram::Place::kBottom && degrees[to] == 1 && from_offset != 0)
+      centres[to].x = centres[from].x + from_offset;
+  }
 }
 
 }  // namespace
@@ -113,11 +141,12 @@ absl::StatusOr<Routing> Router::Lay(std::vector<Diagram::Box> boxes,
   }
   const Placement& placement = found->second;
   Routing routing{placement.size, placement.centres};
+  AlignPorts(diagram, stretches, routing.centres);
   for (const auto& [ends, link, arrives, edge] : stretches) {
-    const Point start = placement.centres[ends.from] +
-                        Point{ends.from_offset, diagram.boxes[ends.from].height / 2.0};
+    const Point start =
+        routing.centres[ends.from] + Point{ends.from_offset, diagram.boxes[ends.from].height / 2.0};
     const Point end =
-        placement.centres[ends.to] + Point{ends.to_offset, diagram.boxes[ends.to].height / -2.0};
+        routing.centres[ends.to] + Point{ends.to_offset, diagram.boxes[ends.to].height / -2.0};
     routing.routes.push_back(
         {link, Attach(edge < 0 ? std::vector<Point>() : placement.curves[edge], start, end),
          arrives});

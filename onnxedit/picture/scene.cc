@@ -64,9 +64,14 @@ class Level {
     ABSL_RETURN_IF_ERROR(GoOn());
     FindFlows();
     for (size_t i = 0; i < part_.children.size(); ++i) ABSL_RETURN_IF_ERROR(DrawChild(i));
-    std::vector<Diagram::Box> boxes(EntryPorts(), {8, 1, Diagram::Place::kTop});
+    // The branches of an If start side by side.
+    if (part_.node) {
+      const int tallest = std::ranges::max_element(children_, {}, &Block::height)->height;
+      for (Block& child : children_) child.height = tallest;
+    }
+    std::vector<Diagram::Box> boxes(EntryPorts(), {8, 0, Diagram::Place::kTop});
     for (const Block& child : children_) boxes.push_back({child.width, child.height});
-    boxes.insert(boxes.end(), std::min(exits_.size(), kMostPorts), {8, 1, Diagram::Place::kBottom});
+    boxes.insert(boxes.end(), std::min(exits_.size(), kMostPorts), {8, 0, Diagram::Place::kBottom});
     const std::vector<Link> links = MergeFlows();
     ABSL_ASSIGN_OR_RETURN(const Routing routing, context_.router.Lay(std::move(boxes), links));
     return Assemble(routing, links);
@@ -196,9 +201,8 @@ class Level {
     block.width = std::max(static_cast<int>(routing.size.x) + (2 * kMargin), FrameWidth(part_));
     // The gap after the ports serves as margin.
     const int header = has_frame ? kHeaderHeight : 0;
-    const Point origin = {(block.width - routing.size.x) / 2, header + (entries_.empty() ? kMargin
-                                                                        : part_.node     ? 0.0
-                                                                                         : -10.0)};
+    const Point origin = {(block.width - routing.size.x) / 2,
+                          header + (entries_.empty() ? kMargin : 0.0)};
     block.height = static_cast<int>(origin.y + routing.size.y) + (exits_.empty() ? kMargin : 0);
     if (has_frame)
       block.pieces.push_back(ToPiece(Piece::Layer::kFrame, part_.id(),
@@ -215,7 +219,8 @@ class Level {
       for (Point& point : curve) point = point + origin;
       const auto& [from, to, from_offset, to_offset] = links[link];
       if (from < EntryPorts() && std::abs(curve[0].y - (origin.y + routing.centres[from].y)) < 1) {
-        const Point top = {curve[0].x, part_.node ? header : 0.0};
+        // It passes behind the title.
+        const Point top = {curve[0].x, part_.node || curve[0].x < FrameWidth(part_) ? header : 0.0};
         curve.insert(curve.begin(), {top, top, curve[0]});
       }
       // An arrow would only interrupt a line that goes on inside a frame.

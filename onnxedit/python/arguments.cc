@@ -9,6 +9,14 @@ std::string ToString(nb::handle text) {
   return result;
 }
 
+std::filesystem::path ToPath(nb::handle path) {
+  // This also refuses a path with a null byte, which the system would cut short.
+  PyObject* encoded = nullptr;
+  if (PyUnicode_FSConverter(path.ptr(), static_cast<void*>(&encoded)) == 0)
+    throw nb::python_error();
+  return nb::steal<nb::bytes>(encoded).c_str();
+}
+
 int64_t ToInteger(nb::handle number) {
   if (PyBool_Check(number.ptr()) || PyIndex_Check(number.ptr()) == 0)
     RaiseWrongType("an int", number);

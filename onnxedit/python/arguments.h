@@ -34,6 +34,7 @@ nb::object ObjectOf(const std::optional<T>& given) {
 }
 
 std::string ToString(nb::handle text);
+std::filesystem::path ToPath(nb::handle path);
 int64_t ToInteger(nb::handle number);
 // None is empty, and a string or a handle is a list of one.
 std::vector<nb::object> ToItems(nb::handle items);

@@ -28,7 +28,7 @@ nb::typed<nb::object, PyTransaction> Begin(nb::pointer_and_handle<PyTransaction>
   return nb::borrow(self.h);
 }
 
-void End(PyTransaction& self, nb::handle error, const nb::args& /*details*/) {
+void End(PyTransaction& self, nb::handle error, nb::handle /*value*/, nb::handle /*traceback*/) {
   auto& transactions = self.model->transactions;
   const bool commits = error.is_none();
   self.model->Edit([&](Model&) -> absl::Status {
@@ -77,7 +77,7 @@ EditReport ExtractPart(const PyModel& self, Optional<ValueNames> inputs,
 
 EditReport ApplyScript(const PyModel& self, const Py<"str | os.PathLike[str]">& script) {
   const Script parsed = OrRaise(nb::hasattr(script.object, "__fspath__")
-                                    ? Script::Read(nb::cast<std::filesystem::path>(script.object))
+                                    ? Script::Read(ToPath(script.object))
                                     : Script::Parse(ToString(script.object), "the script"));
   return self->LongEdit([&](Model& model) { return parsed.Apply(model); });
 }
@@ -88,7 +88,7 @@ void DefineEdits(nb::module_& module, nb::class_<PyModel>& model) {
   const auto none = nb::none();
   nb::class_<PyTransaction>(module, "Transaction", "See Model.transaction.")
       .def("__enter__", Begin)
-      .def("__exit__", End, "error"_a.none(), "details"_a)
+      .def("__exit__", End, "error"_a.none(), "value"_a.none(), "traceback"_a.none())
       .def_prop_ro(
           "report", [](const PyTransaction& self) { return self.report; }, nb::rv_policy::move,
           "Of all its edits, once it has ended well.");

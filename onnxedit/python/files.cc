@@ -9,8 +9,10 @@
 namespace onnxedit::python {
 namespace {
 
-using Path = std::filesystem::path;
+using Path = Py<"str | os.PathLike[str]">;
 using PyProto = Py<"onnx.ModelProto">;
+
+LoadOptions WithFolder(Optional<Path> folder) { return {folder ? ToPath(folder->object) : ""}; }
 
 template <typename Message>
 Message ParseMessage(nb::handle message) {
@@ -52,6 +54,7 @@ onnx::ModelProto ParseInPieces(nb::handle proto) {
 PyModel FromPyProto(const PyProto& proto, Optional<Path> data_folder) {
   if (!nb::hasattr(proto.object, "opset_import") || !nb::hasattr(proto.object, "graph"))
     RaiseWrongType("an onnx.ModelProto", proto.object);
+  const LoadOptions options = WithFolder(data_folder);
   std::optional<onnx::ModelProto> parsed;
   try {
     parsed = ParseMessage<onnx::ModelProto>(proto.object);
@@ -59,8 +62,7 @@ PyModel FromPyProto(const PyProto& proto, Optional<Path> data_folder) {
     if (!error.matches(PyExc_Exception)) throw;
     parsed = ParseInPieces(proto.object);
   }
-  return PyModel(
-      Stoppably([&] { return FromProto(*std::move(parsed), {data_folder.value_or("")}); }));
+  return PyModel(Stoppably([&] { return FromProto(*std::move(parsed), options); }));
 }
 
 onnx::ModelProto Whole(const PyModel& self) {
@@ -82,8 +84,9 @@ PyProto ToPyProto(const PyModel& self) {
   return {result};
 }
 
-SaveReport SaveModel(const PyModel& self, const Path& path, std::optional<bool> external,
+SaveReport SaveModel(const PyModel& self, const Path& given, std::optional<bool> external,
                      bool share_weights, bool compact, bool dry_run) {
+  const std::filesystem::path path = ToPath(given.object);
   SaveOptions options{.share_weights = share_weights, .compact = compact, .dry_run = dry_run};
   if (external)
     options.weights = *external ? SaveOptions::Weights::kExternal : SaveOptions::Weights::kEmbedded;
@@ -97,7 +100,8 @@ PyModel Copy(const PyModel& self) { return PyModel(self->Get().Clone()); }
 void DefineFiles(nb::module_& module, nb::class_<PyModel>& model) {
   module.def(
       "load",
-      [](const Path& path, bool allow_missing_data) {
+      [](const Path& given, bool allow_missing_data) {
+        const std::filesystem::path path = ToPath(given.object);
         const nb::gil_scoped_release released;
         absl::StatusOr<Model> loaded = Load(path, {.allow_missing_data = allow_missing_data});
         const nb::gil_scoped_acquire acquired;
@@ -109,8 +113,8 @@ void DefineFiles(nb::module_& module, nb::class_<PyModel>& model) {
   module.def(
       "from_bytes",
       [](const nb::bytes& data, Optional<Path> data_folder) {
-        return PyModel(Stoppably(
-            [&] { return LoadBytes({data.c_str(), data.size()}, {data_folder.value_or("")}); }));
+        const LoadOptions options = WithFolder(data_folder);
+        return PyModel(Stoppably([&] { return LoadBytes({data.c_str(), data.size()}, options); }));
       },
       "data"_a, nb::kw_only(), "data_folder"_a = nb::none(),
       "Parses binary ONNX. External data lies in `data_folder`.");

@@ -36,7 +36,7 @@ void CheckComplete(const Model& model, const std::vector<std::string>& given) {
 
 std::vector<Sample> ToSamples(nb::handle given, const std::vector<const Value*>& values) {
   if (nb::isinstance<nb::str>(given) || nb::hasattr(given, "__fspath__"))
-    return OrRaise(FindSamples({nb::cast<std::filesystem::path>(given)}, NamesOf(values)));
+    return OrRaise(FindSamples({ToPath(given)}, NamesOf(values)));
   const bool is_list = nb::isinstance<nb::list>(given) || nb::isinstance<nb::tuple>(given);
   std::vector<Sample> samples;
   for (const nb::object& item : is_list ? ToItems(given) : std::vector{nb::borrow(given)}) {

@@ -21,6 +21,7 @@ namespace {
 constexpr uint32_t kApiVersion = 17;
 
 std::atomic<double> seconds_in_runtime = 0;
+std::atomic<int> calls_in_runtime = 0;
 
 struct Loader {
   std::mutex mutex;
@@ -60,11 +61,15 @@ absl::StatusOr<Runtime> Open(const std::string& path) {
 
 }  // namespace
 
+RuntimeClock::RuntimeClock() { ++calls_in_runtime; }
+
 RuntimeClock::~RuntimeClock() {
+  --calls_in_runtime;
   seconds_in_runtime +=
       std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
 }
 
+bool IsInRuntime() { return calls_in_runtime > 0; }
 double SecondsInRuntime() { return seconds_in_runtime; }
 
 absl::Status SetRuntimeLibrary(const std::filesystem::path& path) {

@@ -38,7 +38,7 @@ absl::StatusOr<const Runtime*> LoadRuntime();
 // Counts its lifetime towards SecondsInRuntime.
 class RuntimeClock {
  public:
-  RuntimeClock() = default;
+  RuntimeClock();
   RuntimeClock(const RuntimeClock&) = delete;
   RuntimeClock& operator=(const RuntimeClock&) = delete;
   ~RuntimeClock();

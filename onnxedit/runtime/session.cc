@@ -16,6 +16,8 @@
 #include "onnxedit/runtime/fragment.h"
 #include "onnxedit/runtime/ort.h"
 #include "onnxedit/select.h"
+#include "onnxedit/shape/calls.h"
+#include "onnxedit/shape/op_inference.h"
 #include "onnxedit/tensor/payload.h"
 
 namespace onnxedit {
@@ -100,6 +102,25 @@ class WeightLender {
   absl::flat_hash_set<std::shared_ptr<const InputFile>> files_;
 };
 
+absl::Status CheckDivisors(const google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes) {
+  for (const onnx::NodeProto& node : nodes) {
+    if (const std::string_view name = ZeroDivisor(node); !name.empty() && node.domain().empty())
+      return Refused("a ", Escape(node.op_type()), " node's ", name,
+                     " must be 1 or more; `check` names it");
+    for (const onnx::AttributeProto& attribute : node.attribute())
+      ABSL_RETURN_IF_ERROR(CheckDivisors(attribute.g().node()));
+  }
+  return absl::OkStatus();
+}
+
+// What would crash or hang the runtime, in place of an error.
+absl::Status CheckRunnable(const Model& model, const onnx::ModelProto& proto) {
+  if (proto.functions_size() > 0) ABSL_RETURN_IF_ERROR(CheckCallsExpand(model));
+  for (const onnx::FunctionProto& function : proto.functions())
+    ABSL_RETURN_IF_ERROR(CheckDivisors(function.node()));
+  return CheckDivisors(proto.graph().node());
+}
+
 absl::Status Explain(const absl::Status& error, const Runtime& runtime, const Model& model) {
   const std::string_view message = error.message();
   const std::string engine = "ONNX Runtime " + runtime.version;
@@ -176,6 +197,7 @@ absl::StatusOr<Session> Session::Create(const Model& model, const SessionOptions
 
 absl::StatusOr<Session> Session::Create(const Model& model, onnx::ModelProto proto,
                                         const SessionOptions& options) {
+  ABSL_RETURN_IF_ERROR(WithContext("cannot run the model", CheckRunnable(model, proto)));
   auto state = std::make_shared<State>();
   ABSL_ASSIGN_OR_RETURN(state->runtime, LoadRuntime());
   const Runtime& runtime = *state->runtime;

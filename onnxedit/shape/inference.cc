@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "onnxedit/model/model_state.h"
+#include "onnxedit/shape/calls.h"
 #include "onnxedit/shape/decoder.h"
 #include "onnxedit/shape/op_inference.h"
 #include "onnxedit/shape/ops.h"
@@ -93,7 +94,8 @@ Inference::Inference(const Model& model, Options options)
       options_(std::move(options)),
       result_(std::make_shared<InferenceResult>()),
       ops_(std::make_unique<OpInference>(model)),
-      budget_(500'000 + (int64_t{8} * model.state().index->node_count())) {
+      budget_((CheckCallsExpand(model).ok() ? 500'000 : 1000) +
+              (int64_t{8} * model.state().index->node_count())) {
   call_.frame = &result_->main;
   call_.baseline = options_.baseline ? &options_.baseline->main : nullptr;
 }

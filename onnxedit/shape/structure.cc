@@ -6,6 +6,7 @@
 #include "onnx/defs/schema.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/model/model_state.h"
+#include "onnxedit/shape/calls.h"
 
 namespace onnxedit {
 namespace {
@@ -28,7 +29,8 @@ class StructureChecker {
       CheckFunction(*function);
       CheckScope(*function);
     }
-    CheckRecursion();
+    for (const Graph* function : RecursiveFunctions(model_))
+      AddToModel("function ", Quote(function->path()), " is recursive, or calls one that is");
     return std::move(faults_);
   }
 
@@ -157,31 +159,6 @@ class StructureChecker {
         Add(Kind::kModel, node, nullptr, node->Describe(),
             " is another op in the function's opset ", *own, " than in the model's ", *outer);
       }
-    }
-  }
-
-  // Peels off the functions that call nothing that is left.
-  void CheckRecursion() {
-    absl::flat_hash_map<const Graph*, int> calls_out;
-    absl::flat_hash_map<const Graph*, std::vector<const Graph*>> callers;
-    const std::vector<const Graph*> functions = model_.functions();
-    for (const Node* node : functions.empty() ? std::vector<const Node*>() : model_.nodes()) {
-      if (const Graph* callee = model_.FunctionCalledBy(*node)) {
-        ++calls_out[&node->graph().root()];
-        callers[callee].push_back(&node->graph().root());
-      }
-    }
-    std::vector<const Graph*> leaves;
-    std::ranges::copy_if(functions, std::back_inserter(leaves),
-                         [&](const Graph* f) { return calls_out[f] == 0; });
-    for (size_t i = 0; i < leaves.size(); ++i) {
-      for (const Graph* caller : callers[leaves[i]]) {
-        if (--calls_out[caller] == 0) leaves.push_back(caller);
-      }
-    }
-    for (const Graph* function : functions) {
-      if (calls_out[function] > 0)
-        AddToModel("function ", Quote(function->path()), " is recursive, or calls one that is");
     }
   }
 

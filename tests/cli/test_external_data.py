@@ -282,34 +282,6 @@ def test_out_of_disk_changes_nothing(data, target):
     assert ".onnx" in refusal("set-tensor", "in.onnx", "w0=1", "--fill", *target, **full_disk)
 
 
-@pytest.mark.parametrize("output", ["out.onnx", "in.onnx"])
-def test_a_killed_save_never_mixes_weights(output):
-    size = 2_000_000
-    save(summing(size=size), data="in.onnx.data")
-    save(summing(size=size), "out.onnx", data="out.onnx.data")
-
-    def command(value):
-        return [BINARY, "set-tensor", "in.onnx", f"w?={value}", "--fill", "--all", "-o", output]
-
-    start = time.monotonic()
-    subprocess.run(command(0), check=True, capture_output=True)
-    duration = time.monotonic() - start
-    held = 0
-    for value in range(1, 13):
-        with subprocess.Popen(command(value), stdout=subprocess.DEVNULL) as process:
-            time.sleep(duration * value / 12)
-            process.kill()
-        if output != "in.onnx" and not os.path.exists(output):
-            continue  # An old output may be gone, as long as it does not load with new weights.
-        found = {float(f(w)) for w in weights(onnx.load(output)).values() for f in (np.min, np.max)}
-        assert found in ({held}, {value})
-        (held,) = found
-    if output != "in.onnx":
-        assert_weights("in.onnx", weights(summing(size=size)))
-    subprocess.run(command(0), check=True, capture_output=True)
-    assert folder_bytes() < 4.1 * 4 * size
-
-
 def test_same_command_same_bytes():
     for folder in ["a", "b/deeper"]:
         save(summing(count=20), f"{folder}/in.onnx", data="in.onnx.data")

@@ -5,6 +5,7 @@
 #include "onnxedit/base/text.h"
 #include "onnxedit/convert.h"
 #include "onnxedit/model/index.h"
+#include "onnxedit/shape/calls.h"
 #include "onnxedit/shape/inference.h"
 #include "onnxedit/shape/op_inference.h"
 #include "onnxedit/shape/structure.h"
@@ -37,6 +38,7 @@ absl::StatusOr<EditReport> InlineFunctions(Model& model) {
   Transaction edit(model);
   const std::vector<const Graph*> functions = model.functions();
   if (functions.empty()) return edit.Commit();
+  ABSL_RETURN_IF_ERROR(WithContext("cannot inline the functions", CheckCallsExpand(model)));
   edit.RefreshShapes();
   // ONNX's inliner takes a sound model on trust.
   for (const Fault& fault : CheckStructure(model)) {

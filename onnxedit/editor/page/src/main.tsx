@@ -23,7 +23,7 @@ function Toolbar(): VNode {
   return (
     <header>
       <button class="title" title="About the model" onClick={() => select([])}>
-        {name}
+        {name}{" "}
         {snapshot?.unsaved && <span class="unsaved">edited</span>}
       </button>
       <Search />

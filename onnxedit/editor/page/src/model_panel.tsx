@@ -21,8 +21,9 @@ export function ModelPanel({ model }: { model: ModelDetails }): VNode {
     <>
       <h2>{state.snapshot?.name}</h2>
       <Row label="Size">
-        {count(model.nodes)} nodes, {count(model.parameters)} parameters, {model.weights}
+        {count(model.nodes)} nodes, {model.weights}
       </Row>
+      <Row label="Parameters">{count(model.parameters)}</Row>
       {model.producer.trim() && <Row label="Producer">{model.producer}</Row>}
       <FieldRow
         label="Opset"
@@ -48,12 +49,6 @@ export function ModelPanel({ model }: { model: ModelDetails }): VNode {
           </List>
         </Section>
       )}
-      <Section title="Inputs" onAdd={addInput}>
-        <List of={model.inputs}>{(input) => <Link key={input.id} to={input} />}</List>
-      </Section>
-      <Section title="Outputs">
-        <List of={model.outputs}>{(output) => <Link key={output.id} to={output} />}</List>
-      </Section>
       <Section title="Edit">
         <Actions
           of={{
@@ -67,6 +62,12 @@ export function ModelPanel({ model }: { model: ModelDetails }): VNode {
             Quantize: line("quantize"),
           }}
         />
+      </Section>
+      <Section title="Inputs" onAdd={addInput}>
+        <List of={model.inputs}>{(input) => <Link key={input.id} to={input} />}</List>
+      </Section>
+      <Section title="Outputs">
+        <List of={model.outputs}>{(output) => <Link key={output.id} to={output} />}</List>
       </Section>
       <Section title="Metadata" onAdd={addMetadata}>
         <List of={model.metadata}>

@@ -63,11 +63,11 @@ export function Field({ label, value, hint, choices, to }: FieldProps): VNode {
     );
   }
   return (
-    <input
+    <textarea
+      rows={1}
       aria-label={label}
       aria-invalid={refused}
       value={typed ?? value}
-      title={value}
       placeholder={hint}
       spellcheck={false}
       onInput={(event) => setTyped(event.currentTarget.value)}
@@ -77,7 +77,9 @@ export function Field({ label, value, hint, choices, to }: FieldProps): VNode {
           event.currentTarget.value = value;
           reset();
         }
-        if (event.key === "Escape" || event.key === "Enter") event.currentTarget.blur();
+        if ((event.key !== "Escape" && event.key !== "Enter") || event.isComposing) return;
+        event.preventDefault();
+        event.currentTarget.blur();
       }}
     />
   );
@@ -215,7 +217,7 @@ export function Link({ to }: { to: NodeLink | ValueLink }): VNode {
 export function PickButton({ label, to }: { label: string; to: (name: string) => Line }): VNode {
   return (
     <IconButton
-      icon="⌖"
+      icon="◎"
       label={`Pick ${label} in the graph`}
       onClick={() => update({ picking: (name) => void edit(to(name)) })}
     />
