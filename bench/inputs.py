@@ -5,19 +5,32 @@ from __future__ import annotations
 
 import math
 import sys
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxedit
 from peers import load, midpoint, sample_shapes
 
 
 def names(model: str) -> None:
-    """Prints a small weight to patch and a value to cut at."""
-    floats = (t for t in load(Path(model)).graph.initializer if t.data_type == t.FLOAT and t.dims)
-    print(min(floats, key=lambda t: math.prod(t.dims)).name)
-    print(midpoint(Path(model)))
+    """Prints an input, a small weight to patch, a value to cut at, and an output."""
+    graph = load(Path(model)).graph
+    floats = (t for t in graph.initializer if t.data_type == t.FLOAT and t.dims)
+    weight = min(floats, key=lambda t: math.prod(t.dims))
+    print(graph.input[0].name, weight.name, midpoint(Path(model)), graph.output[0].name, sep="\n")
+
+
+def walk(model: str) -> None:
+    """Prints the seconds to visit each node and its inputs' names, with onnxedit and with onnx."""
+    ours, theirs = onnxedit.load(model), load(Path(model))
+    walks = (
+        lambda: [(n.op_type, [v.name for v in n.inputs if v]) for n in ours.nodes],
+        lambda: [(n.op_type, [name for name in n.input if name]) for n in theirs.graph.node],
+    )
+    print(*(min(timeit.repeat(visit, number=1, repeat=20)) for visit in walks))
 
 
 def dims(model: str) -> None:
@@ -26,7 +39,7 @@ def dims(model: str) -> None:
 
 
 def tail(model: str, out: str) -> None:
-    """Writes a post-processing model for the first output, and prints that output's name."""
+    """Writes a post-processing model for the first output."""
     proto = load(Path(model))
     output = proto.graph.output[0]
     opset = next(entry.version for entry in proto.opset_import if entry.domain == "")
@@ -35,7 +48,6 @@ def tail(model: str, out: str) -> None:
         f'<ir_version: {proto.ir_version}, opset_import: ["" : {opset}]>'
         f"tail (float[{shape}] x) => (float[{shape}] y) {{ y = Sigmoid(x) }}"
     )
-    print(output.name)
 
 
 def script(model: str, out: str, lines: str) -> None:
@@ -60,7 +72,7 @@ def samples(folder: str, count: str) -> None:
         random.standard_normal((1, 3, 224, 224), np.float32).tofile(Path(folder, f"{i:03}.bin"))
 
 
-JOBS: list[Callable[..., None]] = [names, dims, tail, script, chain, samples]
+JOBS: list[Callable[..., None]] = [names, walk, dims, tail, script, chain, samples]
 
 if __name__ == "__main__":
     {job.__name__: job for job in JOBS}[sys.argv[1]](*sys.argv[2:])

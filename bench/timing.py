@@ -1,4 +1,4 @@
-"""Whole-process timing, and the tables that report it.
+"""Whole-process timing.
 
 Imports nothing heavy: a child's peak memory is never reported below its parent's.
 """
@@ -26,7 +26,7 @@ ONNXEDIT = BUILD / "bin" / "onnxedit"
 # Emptied before each run.
 SCRATCH = BUILD / "bench-out"
 OUT = SCRATCH / "out.onnx"
-TIMEOUT = 120
+TIMEOUT = 60
 
 Word = str | Path | int
 
@@ -55,7 +55,7 @@ class Timing:
         return f"{self.tool} {self} ({self.seconds / ours.seconds:.1f}×)"
 
 
-def once(tool: str, command: Sequence[Word]) -> Timing:
+def once(tool: str, command: Sequence[Word], may_refuse: bool = False) -> Timing:
     shutil.rmtree(SCRATCH, ignore_errors=True)
     SCRATCH.mkdir()
     with tempfile.TemporaryFile("w+") as stdout, open(BUILD / "bench.log", "a") as log:
@@ -68,11 +68,11 @@ def once(tool: str, command: Sequence[Word]) -> Timing:
         watchdog.cancel()
         child.returncode = os.waitstatus_to_exitcode(status)
         stdout.seek(0)
-        failed = child.returncode != 0
-        return Timing(tool, math.inf if failed else seconds, usage.ru_maxrss / 1024, stdout.read())
+        failed = child.returncode not in ((0, 1, 2) if may_refuse else (0,))
+        return Timing(tool, math.inf if failed else seconds, usage.ru_maxrss / 1024, stdout.read(1 << 22))
 
 
-def best(tool: str, command: Sequence[Word], patience: float = 60) -> Timing:
+def best(tool: str, command: Sequence[Word], patience: float = 30) -> Timing:
     """The best of five runs, or of as many as start within `patience` seconds."""
     runs = [once(tool, command)]
     while len(runs) < 5 and sum(run.seconds for run in runs) < patience:
@@ -89,7 +89,7 @@ def ours(*words: Word) -> Timing:
 
 
 def peer(tool: str, *words: Word) -> Timing:
-    return best(tool, [sys.executable, BENCH / "peers.py", tool, *words], patience=5)
+    return best(tool, [sys.executable, BENCH / "peers.py", tool, *words], patience=2)
 
 
 def copy(*models: Path) -> Timing:
@@ -102,17 +102,13 @@ def report(*words: Word) -> Any:
     return json.loads(subprocess.check_output([ONNXEDIT, *map(str, words), "--json"]))
 
 
-def within(timing: Timing, seconds: float) -> str:
-    if math.isinf(seconds):
+def prepare(*words: Word) -> str:
+    """What a job of inputs.py prints."""
+    command = [sys.executable, BENCH / "inputs.py", *words]
+    return subprocess.check_output([str(word) for word in command], text=True).strip()
+
+
+def within(seconds: float, limit: float) -> str:
+    if math.isinf(limit):
         return "no peer"
-    return "met" if timing.seconds <= seconds else f"**missed** ({seconds * 1000:,.0f} ms)"
-
-
-def row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def table(title: str, *columns: str) -> None:
-    print(f"\n### {title}\n")
-    row(*columns)
-    row(*["---"] * len(columns))
+    return "met" if seconds <= limit else f"**missed** ({limit * 1000:,.0f} ms)"

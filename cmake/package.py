@@ -37,6 +37,9 @@ def copy_licences(prefix: Path, libraries: Iterable[Path], folder: Path) -> None
             texts = Path(package["extracted_package_dir"], "info", "licenses")
             if texts.is_dir():
                 shutil.copytree(texts, folder / name)
+            for text in (it for it in package["files"] if it.startswith("share/licenses/")):
+                (folder / name).mkdir(parents=True, exist_ok=True)
+                shutil.copy(prefix / text, folder / name)
     folder.mkdir(parents=True, exist_ok=True)
     shutil.copy(ROOT / "onnxedit/editor/page/node_modules/preact/LICENSE", folder / "preact")
     (folder / "PACKAGES").write_text("".join(lines))
@@ -61,8 +64,12 @@ def make_archive(build: Path, prefix: Path, stage: Path, dist: Path) -> None:
     packages = packages_in(prefix)
     for name in (name for package in DEVELOPMENT for name in packages[package]["files"]):
         if not name.startswith(("share/", "lib/pkgconfig/")):
-            (stage / name).parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(prefix / name, stage / name, follow_symlinks=False)
+            # Protobuf's CMake package wants its programs, which must stay off the user's PATH.
+            copy = stage / re.sub("^bin/", "libexec/", name)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(prefix / name, copy, follow_symlinks=False)
+            if copy.suffix == ".cmake":
+                copy.write_text(copy.read_text().replace("PREFIX}/bin/", "PREFIX}/libexec/"))
     command = build / "bin" / "onnxedit"
     libraries = libraries_of(build, [command])
     for name, source in libraries.items():

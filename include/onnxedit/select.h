@@ -24,6 +24,8 @@ struct NodeFilter {
 
   // In place of `names`.
   std::vector<const Node*> handles = {};
+  // As SelectScopes takes it. Empty for all.
+  std::string scope = {};
 
   bool empty() const { return names.empty() && op_types.empty() && handles.empty(); }
 };

@@ -25,7 +25,8 @@ using AttributeValues = std::vector<std::pair<std::string, TensorValue>>;
 // From old names to new ones, all at once, so that two may swap.
 absl::StatusOr<EditReport> RenameValues(Model& model, const NamePairs& names,
                                         std::string_view scope = "");
-absl::StatusOr<EditReport> RenameNodes(Model& model, const NamePairs& names);
+absl::StatusOr<EditReport> RenameNodes(Model& model, const NamePairs& names,
+                                       std::string_view scope = "");
 absl::StatusOr<EditReport> RenameSymbols(Model& model, const NamePairs& names);
 
 // Values are text, read by the type in the op's schema: `1`, `0.5`, `[1,1]`, `nearest`, and a
@@ -79,7 +80,8 @@ absl::StatusOr<EditReport> AddInput(Model& model, std::string_view name, std::st
 // Fails while one is still read.
 absl::StatusOr<EditReport> RemoveInputs(Model& model, const std::vector<std::string>& patterns);
 
-// Each slot, counted from 0, reads the value of that name; "" omits an optional input.
+// Each slot, counted from 0, reads the value of that name; "" omits an optional input. Of what
+// it leaves unused it drops only constants, so that nodes can be reordered a slot at a time.
 absl::StatusOr<EditReport> SetInputs(Model& model, const NodeFilter& filter,
                                      const std::vector<std::pair<int, std::string>>& inputs);
 

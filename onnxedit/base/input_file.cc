@@ -75,6 +75,7 @@ absl::StatusOr<std::shared_ptr<const InputFile>> InputFile::Open(
   file->size_ = info.st_size;
   file->modified_ = ModifiedAt(info);
   file->permissions_ = info.st_mode & 0777;
+  file->is_sparse_ = info.st_size > (64 << 20) && info.st_blocks * 512 < info.st_size / 2;
   if (held_descriptors < sysconf(_SC_OPEN_MAX) / 4) {
     ++held_descriptors;
     file->held_ = std::make_shared<Descriptor>(std::move(descriptor));

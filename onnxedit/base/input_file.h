@@ -83,6 +83,8 @@ class InputFile {
   uint64_t size() const { return size_; }
   FileId id() const { return id_; }
   uint32_t permissions() const { return permissions_; }
+  // Mostly holes, which a copy should not fill.
+  bool is_sparse() const { return is_sparse_; }
 
   absl::Status Read(uint64_t offset, uint64_t size, char* out) const;
   // Maps the range read-only, for as long as the pointer lives.
@@ -104,6 +106,7 @@ class InputFile {
   uint64_t size_ = 0;
   std::optional<int64_t> modified_;  // Not for scratch files, which only we write.
   uint32_t permissions_ = 0;
+  bool is_sparse_ = false;
 };
 
 struct FileRange {

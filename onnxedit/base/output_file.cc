@@ -26,6 +26,17 @@ std::filesystem::path TemporaryNameBeside(const std::filesystem::path& path) {
   return FolderOf(path) / absl::StrCat(".onnxedit-", absl::Hex(random()), absl::Hex(random()));
 }
 
+// How much of the range, from `offset` on, is a hole in its file.
+uint64_t HoleAt(const FileRange& range, uint64_t offset) {
+  if (!range.file->is_sparse()) return 0;
+  const auto source = range.file->Acquire();
+  if (!source.ok()) return 0;
+  const auto start = static_cast<off_t>(range.offset + offset);
+  const off_t data = lseek((*source)->get(), start, SEEK_DATA);
+  if (data < 0) return errno == ENXIO ? range.size - offset : 0;
+  return std::min<uint64_t>(data - start, range.size - offset);
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::filesystem::path& target,
@@ -98,6 +109,14 @@ absl::Status OutputFile::Write(const FileRange& range) {
     flushed_ += done;
   }
   while (done < range.size) {
+    if (const uint64_t hole = HoleAt(range, done); hole >= kBufferSize) {
+      ABSL_RETURN_IF_ERROR(Flush());
+      flushed_ += hole;
+      done += hole;
+      if (ftruncate(descriptor_.get(), static_cast<off_t>(flushed_)) != 0)
+        return FileError("write", target_);
+      continue;
+    }
     const uint64_t taken = std::min<uint64_t>(range.size - done, kBufferSize - buffered_);
     ABSL_RETURN_IF_ERROR(range.file->Read(range.offset + done, taken, &buffer_[buffered_]));
     buffered_ += taken;

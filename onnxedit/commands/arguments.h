@@ -71,7 +71,7 @@ class Arguments {
   std::vector<std::string> Names(std::string_view name) const;
   absl::StatusOr<std::optional<Number>> Real(std::string_view name) const;
   absl::StatusOr<std::optional<int64_t>> Whole(std::string_view name, int64_t least = 0) const;
-  NodeFilter Nodes() const { return {List("--nodes"), List("--op")}; }
+  NodeFilter Nodes() const { return {List("--nodes"), List("--op"), {}, Text("--scope")}; }
 
   // NAME=VALUE, split at the first `=` whose left side `names` something, or else at the first.
   absl::StatusOr<Assignments> Pairs(std::string_view name,

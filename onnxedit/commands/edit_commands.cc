@@ -78,7 +78,7 @@ void AddEditCommands(std::vector<Command>& commands) {
        .summary = "Set the bounds of Clip nodes, such as ReLU6's.",
        .parameters = {One("--min", "X", "The new lower bound."),
                       One("--max", "Y", "The new upper bound."),
-                      Many("--nodes", "PATTERN", "Only these Clips."),
+                      Many("--nodes", "PATTERN", "Only these Clips."), ScopeOption(),
                       One("--where-min", "X", "Only Clips whose lower bound is X now."),
                       One("--where-max", "Y", "Only Clips whose upper bound is Y now."),
                       Flag("--all", "All Clips, even if their bounds differ or are computed.")},
@@ -93,7 +93,7 @@ void AddEditCommands(std::vector<Command>& commands) {
                            "type that cannot be inferred."),
                       Many("--outputs", "VALUE",
                            "Default: the model's own that depend on the inputs."),
-                      NodesOption(), OpOption()},
+                      NodesOption(), OpOption(), ScopeOption()},
        .example = "--outputs features",
        .edit = ExtractCommand,
        .keeps = Expectation::kSameValues});

@@ -219,7 +219,7 @@ void AddModelCommands(std::vector<Command>& commands) {
   commands.push_back({.name = "nodes",
                       .group = kRead,
                       .summary = "List nodes with their attributes, inputs and outputs.",
-                      .parameters = {NodesOption(), OpOption()},
+                      .parameters = {NodesOption(), OpOption(), ScopeOption()},
                       .example = "--op Clip",
                       .read = Nodes});
   commands.push_back(

@@ -53,7 +53,7 @@ std::vector<Parameter> WithOpOptions(std::vector<Parameter> own) {
 Result RenameCommand(Model& model, const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const NamePairs names, ValuePairs(model, arguments, "OLD=NEW"));
   const std::string& kind = arguments.Text("--kind");
-  if (kind == "node") return RenameNodes(model, names);
+  if (kind == "node") return RenameNodes(model, names, arguments.Text("--scope"));
   if (kind == "symbol") return RenameSymbols(model, names);
   if (!kind.empty() && kind != "value")
     return Invalid("--kind is value, node or symbol, not ", Quote(kind));
@@ -138,7 +138,8 @@ Result SetInputCommand(Model& model, const Arguments& arguments) {
 
 Result RewireCommand(Model& model, const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const NamePairs values, ValuePairs(model, arguments, "OLD=NEW"));
-  return Rewire(model, values, arguments.Nodes(), arguments.Text("--scope"));
+  return Rewire(model, values, {arguments.List("--nodes"), arguments.List("--op")},
+                arguments.Text("--scope"));
 }
 
 }  // namespace
@@ -162,7 +163,7 @@ void AddSurgeryCommands(std::vector<Command>& commands) {
       "input=image", RenameCommand, Expectation::kSameResults);
   add("set-attr", "Set or remove attributes of nodes.",
       {Many("KEY=VALUE", "", "Typed by the op's schema: 1, 0.5, [1,1], nearest."),
-       Many("--remove", "KEY", "Attributes to remove."), NodesOption(), OpOption()},
+       Many("--remove", "KEY", "Attributes to remove."), NodesOption(), OpOption(), ScopeOption()},
       "alpha=0.5 --op Gemm", SetAttrCommand);
   add("set-type", "Change the element type of inputs or outputs, through a Cast.",
       {Required(Many("NAME=TYPE", "", "TYPE is float16, int32, uint8, ..."))}, "input=float16",
@@ -171,7 +172,8 @@ void AddSurgeryCommands(std::vector<Command>& commands) {
       {Many("KEY=VALUE", "", "Entries to set."), Many("--remove", "KEY", "Entries to remove.")},
       "license=MIT", SetMetadataCommand, Expectation::kSameResults);
   add("remove-node", "Remove nodes, joining each one's input to its readers.",
-      {NodesOption(), OpOption(), Flag("--downstream", "Remove what depends on them instead.")},
+      {NodesOption(), OpOption(), ScopeOption(),
+       Flag("--downstream", "Remove what depends on them instead.")},
       "--op Clip", RemoveNodeCommand);
   add("insert-node", "Put a node between a value and its readers.",
       WithOpOptions(
@@ -180,7 +182,8 @@ void AddSurgeryCommands(std::vector<Command>& commands) {
            ScopeOption()}),
       "Softmax --after output --attr axis=1", InsertNodeCommand);
   add("replace-node", "Put another op in the place of nodes, on their first input.",
-      WithOpOptions({NodesOption(), OpOption(), Required(One("--to", "OP", "The new op."))}),
+      WithOpOptions(
+          {NodesOption(), OpOption(), ScopeOption(), Required(One("--to", "OP", "The new op."))}),
       "--op Clip --to Relu", ReplaceNodeCommand);
   add("add-node", "Add nodes, in ONNX text.",
       {Required(Many("NODE", "", "Such as 'y = Add(a, b)'; odd names go in double quotes.")),
@@ -202,7 +205,7 @@ void AddSurgeryCommands(std::vector<Command>& commands) {
   add("set-input", "Connect one input of nodes to another value.",
       {Required(Many("SLOT=VALUE", "",
                      "SLOT counts from 0. With no VALUE, an optional input is omitted.")),
-       NodesOption(), OpOption()},
+       NodesOption(), OpOption(), ScopeOption()},
       "2= --op Clip", SetInputCommand);
   add("rewire", "Make the readers of one value read another.",
       {Required(Many("OLD=NEW", "", "Values. NODES limits the readers.")), NodesOption(),

@@ -214,8 +214,10 @@ class Merger {
     for (const Model* model : {&first_, &second_}) {
       for (const Graph* function : model->functions()) paths.insert(function->path());
     }
+    absl::flat_hash_set<std::string> own;
+    for (const Graph* function : first_.functions()) own.insert(function->path());
     for (const Graph* function : second_.functions()) {
-      if (std::ranges::count(first_.functions(), function->path(), &Graph::path) == 0) continue;
+      if (!own.contains(function->path())) continue;
       int n = 2;
       while (!paths.insert(absl::StrCat(function->path(), "_", n)).second) ++n;
       function_suffixes_[function] = absl::StrCat("_", n);

@@ -80,9 +80,44 @@ Json OtherAttributes(const Model& model, const Node& node, const onnx::OpSchema&
 
 }  // namespace
 
-std::string Details::KeyOf(const Node& node) const {
-  const bool is_shared = model_.state().index->NodesNamed(node.name()).size() > 1;
-  return is_shared && node.output() ? node.output()->name() : node.name();
+bool Details::SplitsWhole(std::string_view name) const {
+  const Index& index = *model_.state().index;
+  for (size_t at = name.find('='); at != name.npos; at = name.find('=', at + 1)) {
+    if (!index.ValuesNamed(name.substr(0, at)).empty() ||
+        !index.NodesNamed(name.substr(0, at)).empty())
+      return false;
+  }
+  return true;
+}
+
+std::optional<NodeFilter> Details::AddressOf(const Node& node) const {
+  for (const std::string& scope : {std::string(), node.graph().path()}) {
+    for (const std::string& key : {node.name(), node.output() ? node.output()->name() : ""}) {
+      const NodeFilter filter{.names = {key}, .scope = scope};
+      if (!key.empty() && SplitsWhole(key) &&
+          SelectNodes(model_, filter).value_or(Nodes()) == Nodes{&node})
+        return filter;
+    }
+  }
+  return std::nullopt;
+}
+
+Json Details::Targets(const Nodes& nodes) const {
+  std::map<std::string, std::vector<std::string>> by_scope;
+  for (const Node* node : nodes) {
+    const std::optional<NodeFilter> address = AddressOf(*node);
+    if (!address) return Json::array();
+    by_scope[address->scope].push_back(address->names[0]);
+  }
+  // Nodes of one graph go in one line.
+  const auto is_apart = [&](const Node* node) { return &node->graph() != &nodes[0]->graph(); };
+  if (by_scope.size() == 2 && std::ranges::none_of(nodes, is_apart)) {
+    auto unscoped = by_scope.extract("");
+    std::ranges::move(unscoped.mapped(), std::back_inserter(by_scope.begin()->second));
+  }
+  Json targets = Json::array();
+  for (const auto& [scope, keys] : by_scope) targets.push_back({{"nodes", keys}, {"scope", scope}});
+  return targets;
 }
 
 Json Details::Link(const Node& node) const {
@@ -156,7 +191,7 @@ Json Details::OfNode(const Node& node) const {
   const auto link = [&](const Value* value) { return value ? Link(*value) : Json(); };
   Json json = Link(node);
   json.update({{"kind", "node"},
-               {"key", KeyOf(node)},
+               {"targets", Targets({&node})},
                {"doc", node.proto().doc_string()},
                {"scope", node.graph().is_main() ? Json() : Json(node.graph().path())},
                {"attributes", Listing(node.proto().attribute(),
@@ -182,6 +217,7 @@ Json Details::OfValue(const Value& value) const {
       {{"kind", "value"},
        {"isInput", value.is_input() && !model_.IsFixed(value)},
        {"isOutput", value.is_output()},
+       {"isNameable", SplitsWhole(value.name())},
        {"tensor", TypeToJson(shapes_[value].ToProto())},
        {"producer", value.producer() && !value.has_data() ? Link(*value.producer()) : Json()},
        {"readers", Listing(value.uses(), [&](const Use& use) { return Link(*use.node); })}});
@@ -201,11 +237,14 @@ Json Details::OfParts(std::span<const Part* const> parts) const {
   }
   std::vector<std::pair<std::string, int64_t>> ops(counts.begin(), counts.end());
   std::ranges::stable_sort(ops, std::greater(), &std::pair<std::string, int64_t>::second);
-  Json keys = Json::array();
-  for (const int position : positions) keys.push_back(KeyOf(*outline_.parts()[position]->node));
+  Nodes nodes;
+  for (const int position : positions) nodes.push_back(outline_.parts()[position]->node);
   return {{"kind", "nodes"},
           {"name", parts.size() == 1 ? Json(parts[0]->label) : Json()},
-          {"keys", std::move(keys)},
+          {"count", nodes.size()},
+          {"targets", Targets(nodes)},
+          {"isMain",
+           std::ranges::all_of(nodes, [](const Node* node) { return node->graph().is_main(); })},
           {"ops", Listing(ops, [](const auto& op) { return Json(op); })}};
 }
 

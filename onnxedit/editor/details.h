@@ -24,14 +24,20 @@ class Details {
   Json Search(std::string_view query) const;
 
  private:
+  using Nodes = std::vector<const Node*>;
+
   Json OfModel() const;
   Json OfNode(const Node& node) const;
   Json OfValue(const Value& value) const;
   Json OfParts(std::span<const Part* const> parts) const;
   Json Link(const Node& node) const;
   Json Link(const Value& value) const;
-  // What a script calls it.
-  std::string KeyOf(const Node& node) const;
+  // Whether NAME=VALUE splits after the whole of this name.
+  bool SplitsWhole(std::string_view name) const;
+  // How a script names this node and no other, if it can.
+  std::optional<NodeFilter> AddressOf(const Node& node) const;
+  // The same for several, a line's worth each. Empty if one has no address.
+  Json Targets(const Nodes& nodes) const;
 
   const Model& model_;
   const Outline& outline_;

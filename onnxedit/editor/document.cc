@@ -10,6 +10,17 @@
 
 namespace onnxedit {
 
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::file_time_type WrittenAt(const fs::path& path) {
+  std::error_code ignored;
+  return fs::last_write_time(path, ignored);
+}
+
+}  // namespace
+
 Document::Document(const Model& original)
     : original_(original), folder_(original), model_(original.Clone()), whole_(model_) {}
 
@@ -33,9 +44,22 @@ absl::StatusOr<EditReport> Document::Run(std::string lines) {
   ABSL_ASSIGN_OR_RETURN(const Script script,
                         Script::Parse(lines, absl::StrContains(lines, '\n') ? "these edits" : ""));
   if (script.empty()) return Invalid("there is no edit in that");
-  const PathRule confined(folder_.ReadRule());
   Step step{std::move(lines), std::make_unique<Transaction>(model_)};
+  const PathRule confined([&](const fs::path& given) {
+    const absl::StatusOr<fs::path> path = folder_.Resolve(given);
+    if (path.ok()) step.files[*path] = WrittenAt(*path);
+    return path;
+  });
+  const int64_t nodes = std::ssize(model_.nodes());
+  const std::vector<const Value*> inputs = model_.required_inputs();
   ABSL_ASSIGN_OR_RETURN(EditReport report, script.Apply(model_));
+  // Edits drop what they leave unused, which may be out of sight.
+  const int64_t left = std::ssize(model_.nodes());
+  if (left != nodes && std::ranges::count(report.changes, "graph", &EditReport::Change::kind) == 0)
+    report.changes.push_back({"graph", "size", Count(nodes, "node"), Count(left, "node")});
+  for (const Value* input : inputs) {
+    if (!input->is_input()) report.changes.push_back({"input", input->name(), "unused", ""});
+  }
   ABSL_ASSIGN_OR_RETURN(step.notes, step.transaction->Check());
   std::ranges::copy_if(step.notes, std::back_inserter(report.notes), [&](const std::string& note) {
     return steps_.empty() || std::ranges::count(steps_.back().notes, note) == 0;
@@ -68,9 +92,20 @@ absl::StatusOr<EditReport> Document::Redo() {
   return report;
 }
 
-absl::StatusOr<Model> Document::Replay(const std::string& script) const {
+Document::Files Document::files() const {
+  Files all;
+  for (const Step& step : steps_) all.insert(step.files.begin(), step.files.end());
+  return all;
+}
+
+absl::StatusOr<Model> Document::Replay(const std::string& script, const Files& files) const {
+  for (const auto& [path, written] : files) {
+    if (WrittenAt(path) != written)
+      return Refused(Quote(path.filename().native()),
+                     " has changed or gone since a step read it; undo that step, and redo it");
+  }
   ABSL_ASSIGN_OR_RETURN(const Script parsed, Script::Parse(script, "the script"));
-  const PathRule confined(folder_.ReadRule());
+  const PathRule confined([&](const fs::path& given) { return folder_.Resolve(given); });
   Model model = original_.Clone();
   ABSL_RETURN_IF_ERROR(parsed.Apply(model).status());
   return model;

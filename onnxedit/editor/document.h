@@ -2,6 +2,7 @@
 #ifndef ONNXEDIT_EDITOR_DOCUMENT_H_
 #define ONNXEDIT_EDITOR_DOCUMENT_H_
 
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -35,8 +36,13 @@ class Document {
   absl::Status Undo();
   absl::StatusOr<EditReport> Redo();
 
-  // A copy of the original with `script` applied, as by the command. Thread-safe.
-  absl::StatusOr<Model> Replay(const std::string& script) const;
+  // What the steps read, by when it was last written.
+  using Files = std::map<std::filesystem::path, std::filesystem::file_time_type>;
+  Files files() const;
+
+  // A copy of the original with `script` applied, as by the command. Fails if one of `files` has
+  // changed, since the result would not be the model on view. Thread-safe.
+  absl::StatusOr<Model> Replay(const std::string& script, const Files& files) const;
 
  private:
   struct Step {
@@ -44,6 +50,7 @@ class Document {
     std::unique_ptr<Transaction> transaction;
     // All that the checks had to say after it.
     std::vector<std::string> notes;
+    Files files;
   };
 
   absl::StatusOr<EditReport> Run(std::string lines);

@@ -30,7 +30,8 @@ Json PieceToJson(const Piece& piece) {
                {"height", rounded(piece.size.y)},
                {"svg", piece.svg}};
   if (piece.part) {
-    json["parent"] = piece.part->parent->id();
+    if (piece.layer == Piece::Layer::kFrame)
+      json["title"] = piece.part->node ? piece.part->node->op_type() : piece.part->label;
     json["opens"] = !piece.part->children.empty();
   }
   return json;
@@ -136,8 +137,11 @@ absl::StatusOr<Json> Editor::SaveModel(const Json& request) {
   ABSL_ASSIGN_OR_RETURN(
       const auto path,
       document_.folder().Target(request.at("name").get<std::string>(), {".onnx", ".onnxtxt"}));
-  const std::string lines = script();
-  ABSL_ASSIGN_OR_RETURN(const Model model, document_.Replay(lines));
+  const auto [lines, files] = [&] {
+    const std::scoped_lock lock(mutex_);
+    return std::pair(document_.script(), document_.files());
+  }();
+  ABSL_ASSIGN_OR_RETURN(const Model model, document_.Replay(lines, files));
   if (!request.value("replace", false)) {
     ABSL_ASSIGN_OR_RETURN(const SaveReport planned, Save(model, path, {.dry_run = true}));
     Strings existing;
@@ -177,8 +181,16 @@ Json Editor::Failure(const absl::Status& error) {
   if (lead == std::string_view::npos) return json;
   const std::string_view rest = error.message().substr(lead + kLead.size());
   const auto nodes = document_.model().state().index->NodesNamed(rest.substr(0, rest.find('"')));
-  if (const Part* part = nodes.empty() ? nullptr : outline().Showing(*nodes[0]))
+  // A main graph's node is described by a prefix of what describes a namesake in a subgraph.
+  size_t longest = 0;
+  for (const Node* node : nodes) {
+    const std::string description = node->Describe();
+    const Part* part = outline().Showing(*node);
+    if (!part || description.size() <= longest || !absl::StrContains(error.message(), description))
+      continue;
+    longest = description.size();
     json["at"] = part->id();
+  }
   return json;
 }
 
@@ -191,6 +203,9 @@ Json Editor::Answer(std::string_view route, const Json& request) {
   std::unique_lock lock(mutex_, std::defer_lock);
   if (route == "save" || route == "save-script") {
     answer = route == "save" ? SaveModel(request) : SaveScript(request);
+    if (absl::IsAborted(answer.status()))
+      answer = Refused(answer.status().message(),
+                       ". To keep the edits, save the script and apply it to the new file.");
     lock.lock();
   } else {
     lock.lock();

@@ -18,18 +18,16 @@ Folder::Folder(const Model& model)
   if (error) path_ = FolderOf(model.path());
 }
 
-PathRule::Rule Folder::ReadRule() const {
-  return [folder = path_](const fs::path& given) -> absl::StatusOr<fs::path> {
-    std::error_code error;
-    // Twice, since the first stops following links at a folder that is missing: "no/../link".
-    const fs::path real = fs::weakly_canonical(fs::weakly_canonical(folder / given, error), error);
-    if (!error && std::ranges::mismatch(folder, real).in1 == folder.end() &&
-        !fs::is_symlink(real, error))
-      return real;
-    return absl::PermissionDeniedError(
-        absl::StrCat("the editor reads only files in the model's folder, which ",
-                     Quote(given.native()), " is not"));
-  };
+absl::StatusOr<fs::path> Folder::Resolve(const fs::path& given) const {
+  std::error_code error;
+  // Twice, since the first stops following links at a folder that is missing: "no/../link".
+  fs::path real = fs::weakly_canonical(fs::weakly_canonical(path_ / given, error), error);
+  if (!error && std::ranges::mismatch(path_, real).in1 == path_.end() &&
+      !fs::is_symlink(real, error))
+    return real;
+  return absl::PermissionDeniedError(
+      absl::StrCat("the editor reads only files in the model's folder, which ",
+                   Quote(given.native()), " is not"));
 }
 
 absl::StatusOr<fs::path> Folder::Target(std::string_view name,

@@ -19,7 +19,7 @@ class Folder {
   const std::filesystem::path& path() const { return path_; }
 
   // Takes paths as relative to the folder, and refuses those that lead out of it, by links too.
-  PathRule::Rule ReadRule() const;
+  absl::StatusOr<std::filesystem::path> Resolve(const std::filesystem::path& given) const;
   // For a plain file name with one of those extensions.
   absl::StatusOr<std::filesystem::path> Target(
       std::string_view name, std::initializer_list<std::string_view> extensions) const;

@@ -117,7 +117,7 @@ class Saver {
 
   absl::StatusOr<std::unique_ptr<OutputFile>> Create(uint64_t size, uint64_t done_before) {
     OutputFile::Options options;
-    options.size = size;
+    options.size = std::ranges::any_of(layout_.sources, &InputFile::is_sparse) ? 0 : size;
     // As with cp, a private model gives a private copy.
     if (const auto& input = model_.state().source.file) {
       options.permissions = (input->permissions() & 0666) | S_IRUSR | S_IWUSR;

@@ -104,13 +104,16 @@ absl::StatusOr<std::vector<const Node*>> SelectByHandle(const NodeFilter& filter
   return nodes;
 }
 
-}  // namespace
-
-absl::StatusOr<std::vector<const Node*>> SelectNodes(const Model& model, const NodeFilter& filter) {
-  if (!filter.handles.empty()) return SelectByHandle(filter);
+absl::StatusOr<std::vector<const Node*>> SelectByName(const Model& model,
+                                                      const NodeFilter& filter) {
   // One exact name, as in most lines of a script, needs no pass over the graph.
   if (filter.names.size() == 1 && filter.op_types.empty()) {
     std::vector<const Node*> named = model.state().index->NodesNamed(filter.names[0]);
+    if (!named.empty()) return named;
+    for (const Value* value : model.state().index->ValuesNamed(filter.names[0])) {
+      if (value->producer() && value->producer()->output() == value)
+        named.push_back(value->producer());
+    }
     if (!named.empty()) return named;
   }
   const std::vector<const Node*> all = model.nodes();
@@ -137,6 +140,20 @@ absl::StatusOr<std::vector<const Node*>> SelectNodes(const Model& model, const N
     return NotFound("none of the nodes ", QuoteList(filter.names), " is a ",
                     QuoteList(filter.op_types));
   }
+  return nodes;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<const Node*>> SelectNodes(const Model& model, const NodeFilter& filter) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<const Node*> nodes, filter.handles.empty()
+                                                            ? SelectByName(model, filter)
+                                                            : SelectByHandle(filter));
+  if (filter.scope.empty()) return nodes;
+  ABSL_ASSIGN_OR_RETURN(const auto scopes, SelectScopes(model, filter.scope));
+  const absl::flat_hash_set<const Graph*> chosen(scopes.begin(), scopes.end());
+  std::erase_if(nodes, [&](const Node* node) { return !chosen.contains(&node->graph()); });
+  if (nodes.empty()) return NotFound("none of those nodes is in ", Quote(filter.scope));
   return nodes;
 }
 

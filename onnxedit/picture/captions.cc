@@ -79,8 +79,10 @@ std::string ShapeCaption(const ValueShape& shape) {
   constexpr size_t kRoom = 44;
   const size_t most = std::max<size_t>(kRoom / std::max<size_t>(sizes.size(), 1), 12);
   for (size_t length = absl::StrJoin(sizes, "x").size(); std::string& size : sizes) {
-    if (length > kRoom && size.size() > most + 1)
-      size.replace(utf8_range::SpanStructurallyValid(size.substr(0, most)), size.npos, "…");
+    if (length <= kRoom || size.size() <= most + 1) continue;
+    const bool is_formula = size.find('(') != size.npos;
+    size.replace(is_formula ? 0 : utf8_range::SpanStructurallyValid(size.substr(0, most)),
+                 size.npos, is_formula ? "(…)" : "…");
   }
   return TypeAndSizes(shape.element_type, sizes);
 }

@@ -132,8 +132,9 @@ Face GroupFace(const Outline& outline, const Part& part) {
     }
   }
   const Line title = Title(part);
-  const Line summary(absl::StrCat(Count(part.nodes, "node"), named.empty() ? "" : " · ",
-                                  absl::StrJoin(named, ", ")),
+  const Line summary(absl::StrCat(part.nodes > 0 ? Count(part.nodes, "node")
+                                                 : Count(part.last - part.first, "value"),
+                                  named.empty() ? "" : " · ", absl::StrJoin(named, ", ")),
                      "faint", 11);
   Face face{Padded(std::max(title.width + kSign, summary.width)), 55, Tooltip(part.label)};
   absl::StrAppend(&face.svg, Rect("card", 4, 8, face.width - 8, 47, 6),

@@ -15,6 +15,8 @@ namespace {
 
 using Kind = Part::Kind;
 
+constexpr size_t kMostPinned = 8;
+
 // Its readers show it.
 bool IsFolded(const Node& node) {
   const Value* output = node.output();
@@ -24,7 +26,6 @@ bool IsFolded(const Node& node) {
 // Takes out the inputs or outputs that stay in sight. Of many, the numbered ones, such as a
 // cache's, go with the nodes that use them.
 std::vector<Part*> TakePinned(std::vector<Part*>& ports) {
-  constexpr size_t kMostPinned = 8;
   const bool few = ports.size() <= kMostPinned;
   std::vector<Part*> pinned;
   std::erase_if(ports, [&](Part* part) {
@@ -35,6 +36,17 @@ std::vector<Part*> TakePinned(std::vector<Part*>& ports) {
     return true;
   });
   return pinned;
+}
+
+// Those that found no group would make one long row. Null if they are few.
+Part* GatherPorts(std::vector<Part*>& parts, Kind kind, std::deque<Part>& storage) {
+  std::vector<Part*> ports;
+  std::ranges::copy_if(parts, std::back_inserter(ports),
+                       [&](const Part* part) { return part->kind == kind; });
+  if (ports.size() <= kMostPinned) return nullptr;
+  std::erase_if(parts, [&](const Part* part) { return part->kind == kind; });
+  return &storage.emplace_back(
+      Part{.label = kind == Kind::kInput ? "more inputs" : "more outputs", .children = ports});
 }
 
 // Puts each input before its first reader, and each output after its producer.
@@ -111,8 +123,10 @@ Part* Outline::AddBody(const Graph& graph, std::string label) {
   }
   std::vector<Part*> children = TakePinned(inputs);
   const std::vector<Part*> last = TakePinned(outputs);
-  std::ranges::copy(GroupParts(Interleave(inputs, std::move(nodes), outputs), storage_),
-                    std::back_inserter(children));
+  std::vector<Part*> inner = GroupParts(Interleave(inputs, std::move(nodes), outputs), storage_);
+  if (Part* group = GatherPorts(inner, Kind::kInput, storage_)) inner.insert(inner.begin(), group);
+  if (Part* group = GatherPorts(inner, Kind::kOutput, storage_)) inner.push_back(group);
+  children.insert(children.end(), inner.begin(), inner.end());
   children.insert(children.end(), last.begin(), last.end());
   return &storage_.emplace_back(
       Part{.kind = Kind::kBody, .label = std::move(label), .children = std::move(children)});

@@ -85,6 +85,12 @@ void ChooseEdges(std::vector<Stretch>& stretches, const std::vector<int>& depths
 
 // Moves the ends of a curve to where they belong, and has it leave and arrive downwards.
 std::vector<Point> Attach(std::vector<Point> curve, Point start, Point end) {
+  // Graphviz aims at the middle of a frame. Where the end lies elsewhere, its last turn is of no
+  // use.
+  while (curve.size() > 4 && std::abs(curve.back().x - end.x) > 2 &&
+         end.y - curve.end()[-4].y < kShortGap) {
+    curve.erase(curve.end() - 5, curve.end() - 2);
+  }
   const bool keeps_course = curve.size() == 4 && end.y - start.y > kShortGap &&
                             std::abs(curve[0].x - start.x) + std::abs(curve[3].x - end.x) < 2;
   if (curve.size() <= 4 && !keeps_course) {

@@ -1,6 +1,7 @@
 #include "onnxedit/python/arguments.h"
 
 #include "onnxedit/base/errors.h"
+#include "onnxedit/model/model_state.h"
 
 namespace onnxedit::python {
 std::string ToString(nb::handle text) {
@@ -39,13 +40,19 @@ std::vector<std::string> ToStrings(nb::handle items) {
   return strings;
 }
 
+std::string ToName(nb::handle named) {
+  if (nb::isinstance<PyNode>(named)) return nb::cast<const PyNode&>(named)->name();
+  if (!nb::isinstance<PyValue>(named)) return ToString(named);
+  const auto& value = nb::cast<const PyValue&>(named);
+  if (!value->graph().is_main() &&
+      value.model->Get().state().index->ValuesNamed(value->name()).size() > 1)
+    Raise(Refused(Describe(*value), " has a namesake in another graph; set its name first"));
+  return value->name();
+}
+
 std::string ToValueName(const PyModel& model, nb::handle value) {
-  if (!nb::isinstance<PyValue>(value)) return ToString(value);
-  const Value& own = Own<Value>(*model.shared, value);
-  const Value* namesake = model->Get().graph().Find(own.name());
-  if (namesake && namesake != &own)
-    Raise(Refused(Describe(own), " has a namesake in the main graph; rename one"));
-  return own.name();
+  if (!nb::isinstance<nb::str>(value)) Own<Value>(*model.shared, value);
+  return ToName(value);
 }
 
 std::vector<std::string> ToValueNames(const PyModel& model, nb::handle values) {

@@ -19,10 +19,13 @@ using Strings = Py<"str | collections.abc.Iterable[str]">;
 using ValueName = Py<"str | onnxedit.Value">;
 using ValueNames = Py<"str | onnxedit.Value | collections.abc.Iterable[str | onnxedit.Value]">;
 using NodeNames = Py<"str | onnxedit.Node | collections.abc.Iterable[str | onnxedit.Node]">;
-using Renames = Py<"collections.abc.Mapping[str, str]">;
+using Texts = Py<"collections.abc.Mapping[str, str]">;
+// Mapping is invariant in its keys, which are names or handles.
+using Renames = Py<"collections.abc.Mapping[typing.Any, str | onnxedit.Value]">;
 using DimsByName =
-    Py<"collections.abc.Mapping[str, collections.abc.Sequence[typing.SupportsIndex | str] | str]">;
-using ArraysByName = Py<"collections.abc.Mapping[str, numpy.typing.ArrayLike | os.PathLike[str]]">;
+    Py<"collections.abc.Mapping[typing.Any, collections.abc.Iterable[typing.SupportsIndex | str]]">;
+using ArraysByName =
+    Py<"collections.abc.Mapping[typing.Any, numpy.typing.ArrayLike | os.PathLike[str]]">;
 using AttributesByName = Py<"collections.abc.Mapping[str, typing.Any]">;
 
 template <typename T>
@@ -40,6 +43,9 @@ int64_t ToInteger(nb::handle number);
 std::vector<nb::object> ToItems(nb::handle items);
 std::vector<std::string> ToStrings(nb::handle items);
 
+// A string, or the name of a handle.
+std::string ToName(nb::handle named);
+
 // These take patterns and handles, which must be of `model`.
 std::string ToValueName(const PyModel& model, nb::handle value);
 std::vector<std::string> ToValueNames(const PyModel& model, nb::handle values);
@@ -53,7 +59,7 @@ auto ToPairs(nb::handle mapping, Convert convert) {
   if (mapping.is_none()) return pairs;
   if (!nb::hasattr(mapping, "items")) RaiseWrongType("a dict", mapping);
   for (const nb::handle item : mapping.attr("items")())
-    pairs.emplace_back(ToString(nb::object(item[0])), convert(nb::object(item[1])));
+    pairs.emplace_back(ToName(nb::object(item[0])), convert(nb::object(item[1])));
   return pairs;
 }
 

@@ -116,6 +116,9 @@ nb::object ToDtype(ElementType type) {
 }
 
 ElementType ToElementType(nb::handle dtype) {
+  // As in onnx.TensorProto.FLOAT.
+  if (ElementType number = 0; nb::try_cast(dtype, number, false))
+    return OrRaise(ParseElementType(ElementTypeName(number)));
   std::string name;
   if (!nb::try_cast(dtype, name)) {
     if (dtype.is_none()) RaiseWrongType("a dtype", dtype);
@@ -141,7 +144,7 @@ Arrays ToWritableArrays(const NamedTensors& tensors) {
 }
 
 Array ReadArray(SharedModel& model, const Value& constant) {
-  const SharedModel::Lease lease(model);
+  const SharedModel::Lease lease(model, SharedModel::Lease::kGlance);
   OrRaise(CheckStored(constant));
   const Proto* stored = StoredTensor(constant);
   const WeightStore& weights = model.Get().state().weights;

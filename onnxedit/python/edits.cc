@@ -1,4 +1,5 @@
 // Edits of dims, tensors and whole models, and transactions.
+#include "absl/cleanup/cleanup.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/clip.h"
 #include "onnxedit/commands/script.h"
@@ -21,6 +22,12 @@ struct PyTransaction {
 nb::typed<nb::object, PyTransaction> Begin(nb::pointer_and_handle<PyTransaction> self) {
   if (self.p->open) Raise(Refused("this transaction is open already"));
   auto& transactions = self.p->model->transactions;
+  std::thread::id& owner = self.p->model->transaction_thread;
+  WaitUntil([&] { return owner == std::thread::id() || owner == std::this_thread::get_id(); });
+  owner = std::this_thread::get_id();
+  const absl::Cleanup give_up = [&] {
+    if (self.p->open == nullptr && transactions.empty()) owner = {};
+  };
   self.p->model->Edit([&](Model& model) {
     self.p->open = transactions.emplace_back(std::make_unique<Transaction>(model)).get();
     return absl::OkStatus();
@@ -31,12 +38,19 @@ nb::typed<nb::object, PyTransaction> Begin(nb::pointer_and_handle<PyTransaction>
 void End(PyTransaction& self, nb::handle error, nb::handle /*value*/, nb::handle /*traceback*/) {
   auto& transactions = self.model->transactions;
   const bool commits = error.is_none();
+  if (self.open == nullptr) Raise(Refused("this transaction is not open"));
+  const absl::Cleanup pass_on = [&] {
+    if (transactions.empty()) self.model->transaction_thread = {};
+  };
   self.model->Edit([&](Model&) -> absl::Status {
-    if (transactions.empty() || transactions.back().get() != self.open)
-      return Refused("this transaction is over, or has another open inside it");
+    const auto own = std::ranges::find(transactions, std::exchange(self.open, nullptr),
+                                       &std::unique_ptr<Transaction>::get);
+    if (transactions.end() - own != 1) {
+      for (auto count = transactions.end() - own; count > 0; --count) transactions.pop_back();
+      return Refused("transactions ended out of order, and were taken back");
+    }
     const std::unique_ptr<Transaction> ending = std::move(transactions.back());
     transactions.pop_back();
-    self.open = nullptr;
     if (commits) {
       ABSL_ASSIGN_OR_RETURN(self.report, ending->Commit());
     }
@@ -45,7 +59,7 @@ void End(PyTransaction& self, nb::handle error, nb::handle /*value*/, nb::handle
 }
 
 EditReport SetModelDims(const PyModel& self, Optional<DimsByName> dims,
-                        Optional<Py<"int | str">> batch,
+                        Optional<Py<"typing.SupportsIndex | str">> batch,
                         Optional<Py<"collections.abc.Mapping[str, int]">> symbols,
                         bool keep_targets) {
   const NamedDims named = ToNamedDims(ObjectOf(dims));
@@ -76,6 +90,10 @@ EditReport ExtractPart(const PyModel& self, Optional<ValueNames> inputs,
 }
 
 EditReport ApplyScript(const PyModel& self, const Py<"str | os.PathLike[str]">& script) {
+  if (nb::isinstance<nb::str>(script.object) &&
+      ToString(script.object).find(' ') == std::string::npos &&
+      ToString(script.object).find('.') != std::string::npos)
+    Raise(Invalid("a str is the script itself; give a file as a pathlib.Path"));
   const Script parsed = OrRaise(nb::hasattr(script.object, "__fspath__")
                                     ? Script::Read(ToPath(script.object))
                                     : Script::Parse(ToString(script.object), "the script"));
@@ -98,8 +116,7 @@ void DefineEdits(nb::module_& module, nb::class_<PyModel>& model) {
           "transaction", [](const PyModel& self) { return PyTransaction{self}; },
           "For `with`: the edits inside stand or fall together, and are checked once, at the "
           "end.\n\n"
-          "So a weight and its bias can change size together, and many edits cost as little as "
-          "one.")
+          "So a weight and its bias can change size together, and a loop of edits is quick.")
       .def("set_dims", SetModelDims, "dims"_a = none, nb::kw_only(), "batch"_a = none,
            "symbols"_a = none, "keep_targets"_a = false,
            "Sets the dims of inputs or outputs by name; inner shapes and baked-in sizes follow.\n\n"
@@ -174,7 +191,7 @@ void DefineEdits(nb::module_& module, nb::class_<PyModel>& model) {
       .def(
           "merge",
           [](const PyModel& self, const PyModel& second, Optional<Renames> connect) {
-            const NamePairs connections = ToPairs(ObjectOf(connect), ToString);
+            const NamePairs connections = ToPairs(ObjectOf(connect), ToName);
             const Model fed = second->Get().Clone();
             return self->LongEdit([&](Model& edited) { return Merge(edited, fed, connections); });
           },

@@ -13,7 +13,12 @@ struct {
 } errors;
 
 // The library names the command's options: "pass --keep-targets" becomes "pass keep_targets=".
-std::string InPythonWords(std::string_view message) {
+std::string InPythonWords(std::string_view original) {
+  const std::string reworded =
+      absl::StrReplaceAll(original, {{"--list-rules", "simplify_rules()"},
+                                     {"`onnxedit --help`", "The command's help"},
+                                     {"pass --fill", "call set_tensor with fill=True"}});
+  const std::string_view message = reworded;
   std::string text;
   bool quoted = false;
   for (size_t i = 0; i < message.size(); ++i) {

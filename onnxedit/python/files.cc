@@ -102,10 +102,8 @@ void DefineFiles(nb::module_& module, nb::class_<PyModel>& model) {
       "load",
       [](const Path& given, bool allow_missing_data) {
         const std::filesystem::path path = ToPath(given.object);
-        const nb::gil_scoped_release released;
-        absl::StatusOr<Model> loaded = Load(path, {.allow_missing_data = allow_missing_data});
-        const nb::gil_scoped_acquire acquired;
-        return PyModel(OrRaise(std::move(loaded)));
+        return PyModel(
+            WithoutGil([&] { return Load(path, {.allow_missing_data = allow_missing_data}); }));
       },
       "path"_a, nb::kw_only(), "allow_missing_data"_a = false,
       "Opens binary ONNX, or ONNX text if the name ends in .onnxtxt.\n\n"

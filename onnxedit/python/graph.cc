@@ -11,7 +11,8 @@
 namespace onnxedit::python {
 namespace {
 
-using Slot = std::optional<PyValue>;
+// May be None. Saying so would have checkers demand a test at every use.
+using Slot = Py<"onnxedit.Value | typing.Any">;
 
 // Two handles to one part are equal, and hash alike.
 template <typename Part, typename Show>
@@ -41,7 +42,13 @@ std::string Listed(std::span<const Value* const> values) {
   });
 }
 
-ValueShape ShapeOf(const PyValue& self) { return InferShapes(self.model->Get())[*self]; }
+ValueShape ShapeOf(const PyValue& self) {
+  const Model& model = self.model->Get();
+  // After each edit, the rest takes a pass over the graph.
+  if (!model.IsFixed(*self)) return InferShapes(model)[*self];
+  const auto [type, dims] = model.HeaderOf(*self);
+  return {type, Shape(dims.begin(), dims.end())};
+}
 
 // One of Rewriter's edits, as a transaction.
 template <typename Change>
@@ -129,7 +136,7 @@ void DefineValue(nb::module_& module) {
             Rewrite(*self.model, [&](Transaction& edit) { return edit.Rename(value, name); });
           })
       .def_prop_ro(
-          "shape", [](const PyValue& self)->Py<"tuple[int | str | None, ...] | None"> {
+          "shape", [](const PyValue& self)->Py<"tuple[typing.Any, ...] | typing.Any"> {
             const std::optional<Shape> dims = ShapeOf(self).dims;
             if (!dims) return {nb::none()};
             nb::list sizes;
@@ -146,8 +153,12 @@ void DefineValue(nb::module_& module) {
       .def_prop_ro(
           "type", [](const PyValue& self) { return ShapeOf(self).ToString(); },
           "As text, such as \"float32[batch,3]\".")
-      .def_prop_ro("producer",
-                   [](const PyValue& self) { return IfAny(self.model, self->producer()); })
+      .def_prop_ro(
+          "producer",
+          [](const PyValue& self) {
+            return Py<"onnxedit.Node | typing.Any">{Wrap(self.model, self->producer())};
+          },
+          "None for an input or an initializer.")
       .def_prop_ro(
           "readers",
           [](const PyValue& self) {

@@ -66,7 +66,7 @@ using Tuple = nb::typed<nb::tuple, Part, nb::ellipsis>;
 template <typename Element, typename Parts>
 Tuple<Element> WrapAll(const std::shared_ptr<SharedModel>& model, const Parts& parts) {
   // Allocating may run finalizers, and so other threads.
-  const SharedModel::Lease lease(*model);
+  const SharedModel::Lease lease(*model, SharedModel::Lease::kGlance);
   auto tuple = nb::steal<Tuple<Element>>(PyTuple_New(std::ssize(parts)));
   if (!tuple.is_valid()) throw nb::python_error();
   for (Py_ssize_t i = 0; const auto* part : parts)

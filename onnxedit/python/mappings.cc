@@ -1,5 +1,4 @@
 // model.tensors and node.attributes.
-#include "absl/container/flat_hash_set.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/info.h"
@@ -19,35 +18,68 @@ nb::class_<Self> DefineMapping(nb::module_& module, const char* name, const char
   nb::class_<Self> type(module, name, nb::sig(signature), doc);
   type.def("__iter__", [keys](const Self& self) { return Keys{nb::iter(nb::cast(keys(self)))}; })
       .def("__len__", [keys](const Self& self) { return keys(self).size(); });
+  // A failed lookup would spend its time on suggestions.
+  type.def(
+      "get",
+      [](nb::handle self, nb::handle key, nb::handle otherwise) -> nb::object {
+        return PySequence_Contains(self.ptr(), key.ptr()) == 0 ? nb::borrow(otherwise)
+                                                               : nb::object(self[key]);
+      },
+      "key"_a.none(), "default"_a.none() = nb::none());
   // Unlike collections.abc, this is loaded at every start.
   const nb::object base = nb::module_::import_("_collections_abc").attr("MutableMapping");
-  for (const char* method : {"get", "keys", "items", "values", "pop", "update", "__eq__"})
+  for (const char* method : {"keys", "items", "values", "pop", "popitem", "clear", "update",
+                             "setdefault", "__eq__", "_MutableMapping__marker"})
     type.attr(method) = base.attr(method);
   base.attr("register")(type);
   return type;
 }
 
-std::vector<std::string> TensorNames(const PyTensors& self) {
-  absl::flat_hash_set<std::string_view> seen;
-  return NamesOf(ListConstants(
-      self.model->Get(), [&](const Value& value) { return seen.insert(value.name()).second; }));
+constexpr std::string_view kIn = " (in ";
+
+std::vector<const Value*> TensorsNamed(const Model& model, std::string_view name) {
+  std::vector<const Value*> values = model.state().index->ValuesNamed(name);
+  std::erase_if(values, [](const Value* value) { return !value->has_data(); });
+  return values;
 }
 
-// The main graph's, if several have the name. Null if there is none.
-const Value* TensorNamed(const Model& model, const std::string& name) {
-  const std::vector<const Value*> values = model.state().index->ValuesNamed(name);
-  const auto found = std::ranges::find_if(values, &Value::has_data);
-  return found == values.end() ? nullptr : *found;
+// "NAME", or "NAME (in SCOPE)" for one of a subgraph that has a namesake.
+std::string KeyOf(const Model& model, const Value& tensor) {
+  if (tensor.graph().is_main() || TensorsNamed(model, tensor.name()).size() == 1)
+    return tensor.name();
+  return absl::StrCat(tensor.name(), kIn, tensor.graph().path(), ")");
+}
+
+std::vector<std::string> TensorNames(const PyTensors& self) {
+  const Model& model = self.model->Get();
+  std::vector<std::string> keys;
+  for (const Value* tensor : ListConstants(model)) keys.push_back(KeyOf(model, *tensor));
+  return keys;
+}
+
+// By its key or its handle. Null if there is none.
+const Value* TensorAt(const PyTensors& self, nb::handle given) {
+  if (nb::isinstance<PyValue>(given)) {
+    const Value& value = Own<Value>(*self.model.shared, given);
+    return value.has_data() ? &value : nullptr;
+  }
+  std::string key;
+  if (!nb::try_cast(given, key)) return nullptr;
+  const Model& model = self.model->Get();
+  for (const std::string& name : {key, key.substr(0, key.find(kIn))}) {
+    for (const Value* tensor : TensorsNamed(model, name)) {
+      if (KeyOf(model, *tensor) == key) return tensor;
+    }
+  }
+  return nullptr;
 }
 
 // Keys are not patterns.
-const Value& FindTensor(const Model& model, const std::string& name) {
-  const Value* exact = TensorNamed(model, name);
-  if (exact && exact->graph().is_main()) return *exact;
-  if (!exact && FindConstants(model, name).ok())
-    Raise(NotFound("no tensor is named ", Quote(name),
-                   "; find_tensors and set_tensor take patterns"));
-  return *OrRaise(FindConstant(model, name));
+const Value& FindTensor(const PyTensors& self, const ValueName& key) {
+  if (const Value* found = TensorAt(self, key.object)) return *found;
+  const std::string name = ToName(key.object);
+  Raise(NotFound("no tensor has the key ", Quote(name), ".", Suggest(name, TensorNames(self)),
+                 " find_tensors takes patterns, and add_tensor adds one."));
 }
 
 void DefineTensors(nb::module_& module) {
@@ -60,22 +92,20 @@ void DefineTensors(nb::module_& module) {
       TensorNames)
       .def(
           "__contains__",
-          [](const PyTensors& self, nb::handle key) {
-            std::string name;
-            return nb::try_cast(key, name) && TensorNamed(self.model->Get(), name) != nullptr;
-          },
+          [](const PyTensors& self, nb::handle key) { return TensorAt(self, key) != nullptr; },
           "key"_a.none())
       .def("__getitem__",
-           [](const PyTensors& self, const std::string& name) {
-             return ReadArray(*self.model.shared, FindTensor(self.model->Get(), name));
+           [](const PyTensors& self, const ValueName& key) {
+             return ReadArray(*self.model.shared, FindTensor(self, key));
            })
       .def("__setitem__",
-           [](const PyTensors& self, const std::string& name, const ArrayLike& array) {
-             AssignArray({self.model.shared, &FindTensor(self.model->Get(), name)}, array);
+           [](const PyTensors& self, const ValueName& key, const ArrayLike& array) {
+             AssignArray({self.model.shared, &FindTensor(self, key)}, array);
            })
       .def("__delitem__",
-           [](const PyTensors& self, const std::string& name) {
-             const std::string scope = FindTensor(self.model->Get(), name).graph().path();
+           [](const PyTensors& self, const ValueName& key) {
+             const std::string name = FindTensor(self, key).name();
+             const std::string scope = FindTensor(self, key).graph().path();
              self.model->Edit([&](Model& model) { return RemoveTensor(model, name, scope); });
            })
       .def("__repr__", [](const PyTensors& self) {
@@ -147,7 +177,7 @@ void DefineAttributes(nb::module_& module) {
           "key"_a.none())
       .def("__getitem__",
            [](const PyAttributes& self, const std::string& name) {
-             const SharedModel::Lease lease(*self.node.model);
+             const SharedModel::Lease lease(*self.node.model, SharedModel::Lease::kGlance);
              return Py<"typing.Any">{AttributeToObject(self.node, FindAttribute(*self.node, name))};
            })
       .def("__setitem__",

@@ -102,7 +102,7 @@ void DefineReading(nb::module_& module, nb::class_<PyModel>& model) {
           "Its name and version.")
       .def_prop_ro(
           "metadata",
-          [](const PyModel& self) -> Renames {
+          [](const PyModel& self) -> Texts {
             return {
                 ReadOnlyDict(self->Get().structure().metadata_props(), &Entry::key, &Entry::value)};
           },

@@ -1,4 +1,7 @@
 // Sessions, compare and verify.
+#include <chrono>
+
+#include "absl/container/flat_hash_set.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/compare.h"
@@ -25,13 +28,21 @@ NamedTensors ToTensors(nb::handle given, std::span<const Value* const> values) {
   return {{values[0]->name(), ToTensor(given)}};
 }
 
-// The command says which inputs it makes up. Here a forgotten one would pass unseen.
-void CheckComplete(const Model& model, const std::vector<std::string>& given) {
+// The command says which inputs it makes up. Here a forgotten or mistyped one would pass unseen.
+void CheckInputs(const Model& model, const Sample& sample) {
+  for (const auto& [name, tensor] : sample.tensors) {
+    const Value* input = model.graph().Find(name);
+    if (input == nullptr || !input->is_input())
+      Raise(NotFound("there is no input ", Quote(name), "; the model has ",
+                     QuoteList(NamesOf(model.graph().inputs()))));
+  }
+  const std::vector<std::string> names = OrRaise(NamesIn(sample));
+  const absl::flat_hash_set<std::string_view> given(names.begin(), names.end());
   std::vector<std::string> missing = NamesOf(model.required_inputs());
-  std::erase_if(missing, [&](Text name) { return std::ranges::count(given, name) > 0; });
-  if (missing.empty()) return;
-  Raise(Invalid("there is no array for ", QuoteList(missing), ", only for ", QuoteList(given),
-                "; make_inputs can make up the rest"));
+  std::erase_if(missing, [&](Text name) { return given.contains(name); });
+  if (!missing.empty())
+    Raise(Invalid("there is no array for ", QuoteList(missing),
+                  "; make_inputs can make up the rest"));
 }
 
 std::vector<Sample> ToSamples(nb::handle given, const std::vector<const Value*>& values) {
@@ -54,8 +65,7 @@ CompareOptions ToOptions(const PyModel& model, Optional<Samples> inputs, Optiona
   CompareOptions options{.inputs = {ToNamedDims(ObjectOf(dims)), seed}, .tolerance = {atol, rtol}};
   if (inputs) options.samples = ToSamples(inputs->object, model->Get().required_inputs());
   for (const Sample& sample : options.samples) {
-    if (sample.files.empty() || &sample == &options.samples[0])
-      CheckComplete(model->Get(), OrRaise(NamesIn(sample)));
+    if (sample.files.empty() || &sample == &options.samples[0]) CheckInputs(model->Get(), sample);
   }
   return options;
 }
@@ -66,23 +76,30 @@ struct PySession {
       : model(std::move(owned)),
         session(Stoppably([&] { return Session::Create(model, options); })) {}
 
-  Arrays Run(nb::handle inputs, const InputOptions& options = {}) const {
+  Arrays Run(nb::handle inputs, const InputOptions& options = {}) {
     const Sample sample{.name = "inputs", .tensors = ToTensors(inputs, model.required_inputs())};
-    if (!inputs.is_none()) CheckComplete(model, OrRaise(NamesIn(sample)));
-    return ToWritableArrays(Stoppably([&]() -> absl::StatusOr<NamedTensors> {
+    if (!inputs.is_none()) CheckInputs(model, sample);
+    const auto run = [&]() -> absl::StatusOr<NamedTensors> {
       ABSL_ASSIGN_OR_RETURN(const NamedTensors fitted, ReadInputs(model, sample, options));
       return session.Run(fitted);
-    }));
+    };
+    const auto start = std::chrono::steady_clock::now();
+    const NamedTensors outputs = was_quick ? WithoutGil(run) : Stoppably(run);
+    was_quick = std::chrono::steady_clock::now() - start < std::chrono::milliseconds(5);
+    return ToWritableArrays(outputs);
   }
 
   Model model;
   Session session;
+  // Then a thread that can be stopped would cost more than the run.
+  bool was_quick = false;
 };
 
 PySession Open(const PyModel& self, Optional<ValueNames> outputs, bool optimize, Text provider) {
   SessionOptions options{.optimize = optimize, .provider = provider};
   if (outputs) {
     const std::vector<std::string> patterns = ToValueNames(self, outputs->object);
+    if (patterns.empty()) Raise(Invalid("the list of outputs is empty"));
     options.outputs = NamesOf(OrRaise(SelectValues(self->Get(), patterns)));
   }
   return {self->Get().Clone(), options};
@@ -104,6 +121,8 @@ Comparison CompareModels(
     const Model& second = other->Get();
     return a->Read([&](const Model& first) { return Compare(first, second, options); });
   }
+  if (nb::hasattr(b.object, "opset_import"))
+    RaiseWrongType("an onnxedit.Model, which from_proto gives", b.object);
   if (!inputs && !a->Get().required_inputs().empty())
     Raise(Invalid("give the inputs that the expected outputs came from, or a second Model"));
   const std::vector<Sample> expected = ToSamples(b.object, a->Get().graph().outputs());
@@ -134,7 +153,7 @@ void DefineRunning(nb::module_& module, nb::class_<PyModel>& model) {
   nb::class_<PySession>(module, "Session", "See Model.session.")
       .def(
           "run",
-          [](const PySession& self, Optional<Inputs> inputs) { return self.Run(ObjectOf(inputs)); },
+          [](PySession& self, Optional<Inputs> inputs) { return self.Run(ObjectOf(inputs)); },
           "inputs"_a = none, "As Model.run. Several threads may call it at once.");
 
   model

@@ -4,11 +4,19 @@
 #include <future>
 #include <thread>
 
+#include "absl/cleanup/cleanup.h"
+#include "onnxedit/base/errors.h"
 #include "onnxedit/progress.h"
 
 namespace onnxedit::python {
 
 using std::chrono_literals::operator""ms;
+
+namespace {
+
+thread_local int leases_held = 0;
+
+}  // namespace
 
 void RunStoppably(absl::FunctionRef<void()> work) {
   std::stop_source stop;
@@ -31,15 +39,38 @@ void RunStoppably(absl::FunctionRef<void()> work) {
 
 SharedModel::Lease::Lease(SharedModel& shared, Kind kind)
     : count_(kind == kEdit ? shared.editors_ : shared.readers_) {
-  WaitUntil([&] { return shared.editors_ == 0 && (kind == kRead || shared.readers_ == 0); });
+  if (kind == kEdit) {
+    ++shared.waiting_editors_;
+    const absl::Cleanup done = [&] { --shared.waiting_editors_; };
+    shared.WaitForEdit([&] { return shared.editors_ + shared.readers_ == 0; });
+    shared.editing_thread_ = std::this_thread::get_id();
+  } else {
+    // Readers let a waiting edit go first, unless that is waiting for them.
+    shared.WaitForEdit([&] {
+      return shared.editors_ == 0 &&
+             (shared.waiting_editors_ == 0 || leases_held > 0 || kind == kGlance);
+    });
+  }
   ++count_;
+  ++leases_held;
+}
+
+SharedModel::Lease::~Lease() {
+  --count_;
+  --leases_held;
+}
+
+void SharedModel::WaitForEdit(absl::FunctionRef<bool()> ready) const {
+  if (editors_ > 0 && editing_thread_ == std::this_thread::get_id())
+    Raise(Refused("the model is in the middle of an edit"));
+  WaitUntil(ready);
 }
 
 SharedModel::~SharedModel() {
   while (!transactions.empty()) transactions.pop_back();
 }
 
-void SharedModel::WaitUntil(absl::FunctionRef<bool()> ready) {
+void WaitUntil(absl::FunctionRef<bool()> ready) {
   while (!ready()) {
     {
       const nb::gil_scoped_release released;

@@ -4,6 +4,7 @@
 
 #include <memory>
 #include <optional>
+#include <thread>
 #include <utility>
 #include <vector>
 
@@ -25,17 +26,30 @@ auto Stoppably(Work work) {
   return OrRaise(*std::move(result));
 }
 
+// For short work, on this thread.
+template <typename Work>
+auto WithoutGil(Work work) {
+  return OrRaise([&] {
+    const nb::gil_scoped_release released;
+    return work();
+  }());
+}
+
+// Gives up the GIL between tries.
+void WaitUntil(absl::FunctionRef<bool()> ready);
+
 // The GIL guards the counts of who uses the model without it.
 class SharedModel {
  public:
   // Keeps edits out, or for an edit everybody else.
   class Lease {
    public:
-    enum Kind : uint8_t { kRead, kEdit };
+    // kGlance is a read that keeps the GIL, and so lets no edit in before it.
+    enum Kind : uint8_t { kGlance, kRead, kEdit };
     explicit Lease(SharedModel& shared, Kind kind = kRead);
     Lease(const Lease&) = delete;
     Lease& operator=(const Lease&) = delete;
-    ~Lease() { --count_; }
+    ~Lease();
 
    private:
     int& count_;
@@ -48,7 +62,7 @@ class SharedModel {
 
   // For as long as the GIL is held, or a lease.
   const Model& Get() const {
-    if (editors_ > 0) WaitUntil([&] { return editors_ == 0; });
+    if (editors_ > 0) WaitForEdit([&] { return editors_ == 0; });
     return model_;
   }
 
@@ -67,21 +81,22 @@ class SharedModel {
   template <typename Work>
   auto Edit(Work edit) {
     const Lease lease(*this, Lease::kEdit);
-    return OrRaise([&] {
-      const nb::gil_scoped_release released;
-      return edit(model_);
-    }());
+    return WithoutGil([&] { return edit(model_); });
   }
 
   // The open ones, outermost first. Change it only inside an edit.
   std::vector<std::unique_ptr<Transaction>> transactions;
+  std::thread::id transaction_thread;
 
  private:
-  static void WaitUntil(absl::FunctionRef<bool()> ready);
+  // Fails where this thread would wait for itself, as a signal handler would.
+  void WaitForEdit(absl::FunctionRef<bool()> ready) const;
 
   Model model_;
   int readers_ = 0;
   int editors_ = 0;
+  int waiting_editors_ = 0;
+  std::thread::id editing_thread_;
 };
 
 // What Python holds. It and the handles keep the model alive.

@@ -35,7 +35,7 @@ EditReport Rename(const PyModel& self, const Renames& names,
     Raise(Invalid("kind is \"value\", \"node\" or \"symbol\", not ", Quote(what)));
   return self->Edit([&](Model& model) {
     if (what == "value") return RenameValues(model, pairs, scope);
-    return what == "node" ? RenameNodes(model, pairs) : RenameSymbols(model, pairs);
+    return what == "node" ? RenameNodes(model, pairs, scope) : RenameSymbols(model, pairs);
   });
 }
 
@@ -75,14 +75,14 @@ void DefineSurgery(nb::class_<PyModel>& model) {
       .def(
           "set_type",
           [](const PyModel& self,
-             const Py<"collections.abc.Mapping[str, numpy.typing.DTypeLike]">& types) {
+             const Py<"collections.abc.Mapping[typing.Any, numpy.typing.DTypeLike]">& types) {
             const auto pairs = ToPairs(types.object, ToElementType);
             return self->Edit([&](Model& edited) { return SetTypes(edited, pairs); });
           },
           "types"_a, "Gives inputs or outputs another dtype, through a Cast.")
       .def(
           "set_metadata",
-          [](const PyModel& self, Optional<Renames> entries, Optional<Strings> remove) {
+          [](const PyModel& self, Optional<Texts> entries, Optional<Strings> remove) {
             const NamePairs pairs = ToPairs(ObjectOf(entries), ToString);
             const std::vector<std::string> removed = ToStrings(ObjectOf(remove));
             return self->Edit([&](Model& edited) { return SetMetadata(edited, pairs, removed); });
@@ -135,7 +135,7 @@ void DefineSurgery(nb::class_<PyModel>& model) {
           "rewire",
           [](const PyModel& self, const Renames& values, Optional<NodeNames> nodes,
              Optional<Strings> op, Text scope) {
-            const NamePairs pairs = ToPairs(values.object, ToString);
+            const NamePairs pairs = ToPairs(values.object, ToName);
             const NodeFilter filter = ToNodeFilter(self, ObjectOf(nodes), ObjectOf(op));
             return self->Edit([&](Model& edited) { return Rewire(edited, pairs, filter, scope); });
           },

@@ -4,6 +4,7 @@
 
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
+#include "onnxedit/runtime/by_name.h"
 #include "onnxedit/runtime/layers.h"
 #include "onnxedit/runtime/shared_inputs.h"
 #include "onnxedit/select.h"
@@ -56,12 +57,16 @@ bool Comparison::passed() const {
 void Comparison::Add(const std::string& sample, const NamedTensors& actual,
                      const NamedTensors& reference, const Tolerance& tolerance) {
   ++samples;
+  absl::flat_hash_map<std::string, size_t> places;
+  for (const OutputComparison& output : outputs) places.emplace(output.name, places.size());
   const auto entry_for = [&](std::string_view name) -> OutputComparison& {
-    const auto found = std::ranges::find(outputs, name, &OutputComparison::name);
-    return found == outputs.end() ? outputs.emplace_back(std::string(name)) : *found;
+    const auto [place, is_new] = places.try_emplace(name, outputs.size());
+    return is_new ? outputs.emplace_back(std::string(name)) : outputs[place->second];
   };
+  const ByName actuals(actual);
+  const ByName references(reference);
   for (const auto& [own, other] :
-       {std::pair(&reference, &actual), std::pair(&actual, &reference)}) {
+       {std::pair(&reference, &actuals), std::pair(&actual, &references)}) {
     for (const auto& [name, tensor] : *own) {
       const std::string_view sequence = SequenceOf(name);
       if (!sequence.empty() && !other->Find(name) && other->Find(absl::StrCat(sequence, "[0]"))) {
@@ -70,7 +75,7 @@ void Comparison::Add(const std::string& sample, const NamedTensors& actual,
     }
   }
   for (const auto& [name, wanted] : reference) {
-    const Tensor* got = actual.Find(name);
+    const Tensor* got = actuals.Find(name);
     if (got == nullptr) continue;
     OutputComparison& output = entry_for(name);
     const Difference difference = Measure(*got, wanted, tolerance);

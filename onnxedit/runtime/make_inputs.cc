@@ -8,6 +8,7 @@
 #include "absl/strings/match.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
+#include "onnxedit/runtime/by_name.h"
 #include "onnxedit/runtime/sample_sizes.h"
 #include "onnxedit/samples.h"
 #include "onnxedit/shape/op_context.h"
@@ -170,7 +171,8 @@ absl::StatusOr<Tensor> MakeUp(const Value& input, ElementType type, const Dims& 
 absl::StatusOr<NamedTensors> MakeInputs(const Model& model, const InputOptions& options,
                                         NamedTensors given) {
   std::vector<const Value*> missing = model.required_inputs();
-  std::erase_if(missing, [&](const Value* input) { return given.Find(input->name()) != nullptr; });
+  const ByName known(given);
+  std::erase_if(missing, [&](const Value* input) { return known.Find(input->name()) != nullptr; });
   if (missing.empty()) return given;
   const Shapes shapes = InferShapes(model);
   for (const Value* input : missing) {

@@ -8,6 +8,7 @@
 #include "onnxedit/base/blob.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
+#include "onnxedit/runtime/by_name.h"
 #include "onnxedit/runtime/sample_sizes.h"
 #include "onnxedit/samples.h"
 #include "onnxedit/select.h"
@@ -184,16 +185,16 @@ absl::StatusOr<NamedTensors> ReadInputs(const Model& model, const Sample& sample
                           return ReadRaw(file, shape.element_type, shape.dims);
                         }));
   // An archive that has all inputs may hold more, such as the expected outputs.
-  if (std::ranges::all_of(model.required_inputs(),
-                          [&](const Value* input) { return inputs.Find(input->name()); })) {
+  if (const ByName known(inputs); std::ranges::all_of(
+          model.required_inputs(), [&](const Value* input) { return known.Find(input->name()); })) {
     std::erase_if(
         inputs, [&](const auto& entry) { return absl::IsNotFound(wanted(entry.first).status()); });
   }
   for (auto& [name, tensor] : inputs) {
     ABSL_ASSIGN_OR_RETURN(const ValueShape shape, wanted(name));
     absl::StatusOr<Tensor> fitted = Fit(tensor, shape);
-    const auto file = std::ranges::find(sample.files, name, &Sample::File::value);
     if (!fitted.ok()) {
+      const auto file = std::ranges::find(sample.files, name, &Sample::File::value);
       const std::string source =
           sample.tensors.Find(name)
               ? "the array"

@@ -8,6 +8,7 @@
 #include "onnxedit/base/text.h"
 #include "onnxedit/edit/batch_axis.h"
 #include "onnxedit/rewriter.h"
+#include "onnxedit/runtime/by_name.h"
 #include "onnxedit/select.h"
 #include "onnxedit/shape/decoder.h"
 #include "onnxedit/shape/inference.h"
@@ -98,8 +99,11 @@ absl::StatusOr<std::optional<Shape>> WantedShape(const Model& model, const Value
   std::optional<Shape> shape =
       input.declared_type() ? ValueShape::FromProto(*input.declared_type()).dims : std::nullopt;
   for (const auto& [pattern, specs] : dims) {
+    const Value* exact = model.graph().Find(pattern);
     ABSL_ASSIGN_OR_RETURN(const auto named,
-                          SelectAmong(model.graph().inputs(), {&pattern, 1}, "input"));
+                          exact && exact->is_input()
+                              ? std::vector{exact}
+                              : SelectAmong(model.graph().inputs(), {&pattern, 1}, "input"));
     if (std::ranges::count(named, &input) == 0) continue;
     if (!shape) shape.emplace(specs.size());
     bool fits = shape->size() == specs.size();
@@ -125,9 +129,11 @@ absl::StatusOr<Sizes> ChooseSizes(const Model& model, const InputOptions& option
   Bindings bindings;
   absl::flat_hash_map<const Value*, Shape> wanted;
   std::vector<Dim> symbols;
+  absl::flat_hash_set<std::string> listed;
+  const ByName known(given);
   for (const Value* input : inputs) {
     ABSL_ASSIGN_OR_RETURN(std::optional<Shape> shape, WantedShape(model, *input, options.dims));
-    if (const Tensor* tensor = given.Find(input->name()))
+    if (const Tensor* tensor = known.Find(input->name()))
       shape.emplace(tensor->dims().begin(), tensor->dims().end());
     if (!shape)
       return Invalid("input ", Quote(input->name()),
@@ -135,7 +141,7 @@ absl::StatusOr<Sizes> ChooseSizes(const Model& model, const InputOptions& option
     const Shape declared = shapes[*input].dims.value_or(Shape());
     for (size_t axis = 0; axis < shape->size(); ++axis) {
       const Dim open = axis < declared.size() ? declared[axis] : UnnamedSymbol(*input, axis);
-      if (!open.is_constant() && std::ranges::count(symbols, open) == 0) symbols.push_back(open);
+      if (!open.is_constant() && listed.insert(open.ToString()).second) symbols.push_back(open);
       if ((*shape)[axis].is_constant()) {
         Unify(bindings, open, (*shape)[axis]);
       } else {
@@ -147,7 +153,7 @@ absl::StatusOr<Sizes> ChooseSizes(const Model& model, const InputOptions& option
   TieMaskToCache(model, shapes, bindings);
   for (const Dim& symbol : symbols) {
     const Dim formula = ParseDimFormula(symbol.ToString(), [&](std::string_view name) {
-      return std::ranges::count(symbols, Dim::Symbol(name)) > 0 ? Dim::Symbol(name) : Dim();
+      return listed.contains(Dim::Symbol(name).ToString()) ? Dim::Symbol(name) : Dim();
     });
     Unify(bindings, symbol, formula);
   }

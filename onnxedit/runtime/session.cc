@@ -17,7 +17,7 @@
 #include "onnxedit/runtime/ort.h"
 #include "onnxedit/select.h"
 #include "onnxedit/shape/calls.h"
-#include "onnxedit/shape/op_inference.h"
+#include "onnxedit/shape/inference.h"
 #include "onnxedit/tensor/payload.h"
 
 namespace onnxedit {
@@ -102,23 +102,14 @@ class WeightLender {
   absl::flat_hash_set<std::shared_ptr<const InputFile>> files_;
 };
 
-absl::Status CheckDivisors(const google::protobuf::RepeatedPtrField<onnx::NodeProto>& nodes) {
-  for (const onnx::NodeProto& node : nodes) {
-    if (const std::string_view name = ZeroDivisor(node); !name.empty() && node.domain().empty())
-      return Refused("a ", Escape(node.op_type()), " node's ", name,
-                     " must be 1 or more; `check` names it");
-    for (const onnx::AttributeProto& attribute : node.attribute())
-      ABSL_RETURN_IF_ERROR(CheckDivisors(attribute.g().node()));
+// Finds what would crash the runtime, among the main graph's `nodes` and in other scopes.
+absl::Status CheckRunnable(const Model& model, const std::vector<const Node*>& nodes) {
+  const std::shared_ptr<const InferenceResult> inferred = CurrentInference(model);
+  for (const Fault& hazard : inferred->hazards) {
+    if (!hazard.node->graph().is_main() || std::ranges::count(nodes, hazard.node) > 0)
+      return Refused("cannot run the model: ", hazard.message);
   }
   return absl::OkStatus();
-}
-
-// What would crash or hang the runtime, in place of an error.
-absl::Status CheckRunnable(const Model& model, const onnx::ModelProto& proto) {
-  if (proto.functions_size() > 0) ABSL_RETURN_IF_ERROR(CheckCallsExpand(model));
-  for (const onnx::FunctionProto& function : proto.functions())
-    ABSL_RETURN_IF_ERROR(CheckDivisors(function.node()));
-  return CheckDivisors(proto.graph().node());
 }
 
 absl::Status Explain(const absl::Status& error, const Runtime& runtime, const Model& model) {
@@ -175,29 +166,30 @@ struct Session::State {
 
 absl::StatusOr<Session> Session::Create(const Model& model, const SessionOptions& options) {
   if (options.outputs.empty()) {
+    ABSL_RETURN_IF_ERROR(CheckRunnable(model, model.graph().nodes()));
     return Create(model,
                   model.state().transaction ? model.state().index->Snapshot() : model.structure(),
                   options);
   }
   std::vector<const Value*> outputs;
+  absl::flat_hash_set<const Value*> seen;
   for (const std::string& name : options.outputs) {
     const Value* output = model.graph().Find(name);
     if (output == nullptr) return NotFound("no value is named ", Quote(name));
-    if (std::ranges::count(outputs, output) == 0) outputs.push_back(output);
+    if (seen.insert(output).second) outputs.push_back(output);
   }
   const auto declared = [&](const Value& value) {
     const bool is_fed = value.is_input() && !model.IsFixed(value) && value.declared_type();
     return is_fed ? std::optional(*value.declared_type()) : std::nullopt;
   };
-  return Create(model,
-                MakeFragment(model, NodesBehind(outputs, [](const Value&) { return false; }),
-                             outputs, declared),
-                options);
+  const std::vector<const Node*> nodes = NodesBehind(outputs, [](const Value&) { return false; });
+  ABSL_RETURN_IF_ERROR(CheckRunnable(model, nodes));
+  return Create(model, MakeFragment(model, nodes, outputs, declared), options);
 }
 
 absl::StatusOr<Session> Session::Create(const Model& model, onnx::ModelProto proto,
                                         const SessionOptions& options) {
-  ABSL_RETURN_IF_ERROR(WithContext("cannot run the model", CheckRunnable(model, proto)));
+  if (proto.functions_size() > 0) ABSL_RETURN_IF_ERROR(CheckCallsExpand(model));
   auto state = std::make_shared<State>();
   ABSL_ASSIGN_OR_RETURN(state->runtime, LoadRuntime());
   const Runtime& runtime = *state->runtime;

@@ -51,6 +51,7 @@ absl::StatusOr<InputOptions> SuitBoth(const Model& a, const Model& b, InputOptio
                      ValueShape{Declared(*input).element_type, wanted}.ToString(), " in one and ",
                      Declared(*other).ToString(), " in the other");
     }
+    if (wanted && std::ranges::equal(*wanted, *fixed, {}, &Dim::constant, &Dim::constant)) continue;
     std::vector<DimSpec>& dims =
         options.dims.emplace_back(input->name(), std::vector<DimSpec>()).second;
     for (const Dim& dim : *fixed)

@@ -239,7 +239,10 @@ void Inference::Infer(const Node& node) {
     for (const Graph* subgraph : node.subgraphs()) InferSubgraph(*subgraph, {}, step);
   }
   if (!op.fault.empty()) {
+    const size_t before = result_->faults.size();
     Report(node, Fault::Kind::kShape, DescribeFault(node, op));
+    if (op.is_hazard && result_->faults.size() > before)
+      result_->hazards.push_back(result_->faults.back());
     step.after_fault = true;
   }
   result_->ties.insert(result_->ties.end(), op.ties.begin(), op.ties.end());

@@ -63,6 +63,8 @@ struct InferenceResult {
   absl::node_hash_map<const Value*, Facts> in_functions;
   // Of single nodes; the rest are CheckStructure's.
   std::vector<Fault> faults;
+  // Those of them that would crash a runtime.
+  std::vector<Fault> hazards;
   std::vector<Pin> pins;
   std::vector<std::pair<Dim, Dim>> ties;
   // If nodes whose condition follows from shapes, and whose other branch cannot take those shapes.

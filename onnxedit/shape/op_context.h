@@ -65,6 +65,7 @@ struct OpContext {
   absl::InlinedVector<const ValueShape*, 4> inputs;
   absl::InlinedVector<ValueShape, 1> outputs;
   std::string fault;
+  bool is_hazard = false;  // That fault would crash a runtime.
   std::vector<Pin> pins;
   // Symbolic sizes that differ in form, and must be equal (or 1, where they broadcast).
   std::vector<std::pair<Dim, Dim>> ties;

@@ -118,11 +118,21 @@ bool AppendInputs(const OpContext& op, std::string& key) {
   return true;
 }
 
-// The rank that an input's length would give the result, which ONNX's functions would spell out.
-int64_t RankAskedFor(const Node& node, const OpContext& op) {
-  if (!IsOneOf(node, {"Col2Im", "ConstantOfShape", "Expand", "Reshape", "Unsqueeze"})) return 0;
+// Says what would crash or hang ONNX's functions, and ONNX Runtime, which do not look for it.
+void FindHazard(const Node& node, OpContext& op) {
+  for (const std::string_view name : {"strides", "dilations", "kernel_shape"}) {
+    const onnx::AttributeProto* list = op.attribute(name);
+    if (list && std::ranges::any_of(list->ints(), [](int64_t n) { return n < 1; }))
+      op.Fail("its ", name, " must be 1 or more");
+  }
+  for (const std::string_view name : {"group", "blocksize", "num_outputs"}) {
+    if (op.Int(name, 1) < 1) op.Fail("its ", name, " must be 1 or more");
+  }
+  if (!IsOneOf(node, {"Col2Im", "ConstantOfShape", "Expand", "Reshape", "Unsqueeze"})) return;
   const std::optional<Shape>& dims = op.input(node.Is("ConstantOfShape") ? 0 : 1).dims;
-  return dims && dims->size() == 1 ? dims->front().constant().value_or(0) : 0;
+  const int64_t rank = dims && dims->size() == 1 ? dims->front().constant().value_or(0) : 0;
+  if (std::cmp_greater(rank, kHighestRank))
+    op.Fail("its result would have rank ", rank, ", past the limit of ", kHighestRank);
 }
 
 void ApplyRules(const Op& rules, OpContext& op) {
@@ -245,13 +255,10 @@ bool OpInference::Infer(const Node& node, OpContext& op, InferBody infer_body) {
     op.ties = seen->second.ties;
     return any_rule;
   }
-  if (const std::string_view name = ZeroDivisor(*op.node); !name.empty()) {
-    op.Fail("its ", name, " must be 1 or more");
-    return true;
-  }
-  if (const int64_t rank = RankAskedFor(node, op); std::cmp_greater(rank, kHighestRank)) {
-    op.Fail("its result would have rank ", rank, ", past the limit of ", kHighestRank);
-    return true;
+  if (op.fault.empty()) {
+    FindHazard(node, op);
+    op.is_hazard = !op.fault.empty();
+    if (op.is_hazard) return true;
   }
   const BridgeResult result =
       InferWithOnnx(state_->model, node, schema, op, state_->dims, infer_body);
@@ -266,20 +273,6 @@ bool OpInference::Infer(const Node& node, OpContext& op, InferBody infer_body) {
   if (has_key && op.fault.empty() && !result.read_constant)
     state_->outcomes[key] = {op.outputs, op.pins, op.ties};
   return any_rule;
-}
-
-std::string_view ZeroDivisor(const onnx::NodeProto& node) {
-  constexpr std::array<std::string_view, 6> kDivisors = {"strides", "dilations", "kernel_shape",
-                                                         "group",   "blocksize", "num_outputs"};
-  for (const onnx::AttributeProto& attribute : node.attribute()) {
-    if (std::ranges::count(kDivisors, attribute.name()) == 0 || attribute.has_ref_attr_name())
-      continue;
-    const bool is_one = attribute.type() == onnx::AttributeProto::INT || attribute.has_i();
-    if ((is_one && attribute.i() < 1) ||
-        std::ranges::any_of(attribute.ints(), [](int64_t n) { return n < 1; }))
-      return attribute.name();
-  }
-  return "";
 }
 
 std::string DescribeFault(const Node& node, const OpContext& op) {

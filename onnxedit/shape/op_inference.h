@@ -52,9 +52,6 @@ void BindAttributes(const absl::flat_hash_map<std::string_view, const onnx::Attr
 // One of ONNX's exceptions as a line for users.
 std::string Reword(const std::exception& error);
 
-// An attribute under 1 that ONNX and ONNX Runtime would divide by without looking; else empty.
-std::string_view ZeroDivisor(const onnx::NodeProto& node);
-
 }  // namespace onnxedit
 
 #endif  // ONNXEDIT_SHAPE_OP_INFERENCE_H_

@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "onnxedit/base/errors.h"
@@ -18,6 +19,24 @@ namespace onnxedit {
 namespace {
 
 constexpr size_t kDeepestList = 64;
+
+// `\xNN` has two digits, as in Python and in our reports. C would read on.
+std::string HexAsOctal(std::string_view text) {
+  std::string result;
+  for (size_t i = 0; i < text.size(); ++i) {
+    result += text[i];
+    if (text[i] != '\\' || ++i == text.size()) continue;
+    std::string byte;
+    if (text[i] == 'x' && i + 2 < text.size() &&
+        absl::HexStringToBytes(text.substr(i + 1, 2), &byte)) {
+      absl::StrAppendFormat(&result, "%03o", static_cast<unsigned char>(byte[0]));
+      i += 2;
+    } else {
+      result += text[i];
+    }
+  }
+  return result;
+}
 
 // Splits nested lists into their dims and the text of their elements.
 class ListReader {
@@ -64,7 +83,7 @@ class ListReader {
       while (end < rest_.size() && rest_[end] != rest_[0]) end += rest_[end] == '\\' ? 2 : 1;
       if (end >= rest_.size()) return Invalid("a closing quote is missing");
       if (std::string why;
-          !absl::CUnescape(rest_.substr(1, end - 1), &elements.emplace_back(), &why)) {
+          !absl::CUnescape(HexAsOctal(rest_.substr(1, end - 1)), &elements.emplace_back(), &why)) {
         return Invalid(OneLine(why));
       }
       rest_.remove_prefix(end + 1);

@@ -157,3 +157,30 @@ def test_a_long_chain_in_reverse_order_is_sorted(chain):
     assert report("check", save(model), status=1)["faults"]
     onnxedit("set-dims", "in.onnx", "v0=3,2", "-o", "out.onnx")
     assert onnx.load("out.onnx").graph.node == onnx.load(chain).graph.node
+
+
+def test_sparse_weights_stay_sparse():
+    size = 40 * 2**30
+    model = parse("g (int64[3] i) => (uint8[3] y) { y = Gather(table, i) }")
+    table = model.graph.initializer.add(name="table", data_type=2, dims=[size], data_location=1)
+    table.external_data.add(key="location", value="in.data")
+    save(model)
+    with open("in.data", "wb") as data:
+        data.truncate(size)
+        data.seek(2**33 + 5)
+        data.write(b"\x07")
+    assert peak_mib("rename", "in.onnx", "y=z", "-o", "out.onnx") < 64
+    assert os.path.getsize("out.onnx.data") == size
+    assert os.stat("out.onnx.data").st_blocks * 512 < 4 * MIB
+    with open("out.onnx.data", "rb") as data:
+        data.seek(2**33 - MIB)
+        assert data.read(2 * MIB) == bytes(MIB + 5) + b"\x07" + bytes(MIB - 6)
+
+
+def test_filling_a_large_tensor_takes_no_memory():
+    count = 25 * MIB + 3
+    model = parse(f"g (float[1] x) => (float[{count}] y) {{ y = Add(x, w) }}")
+    model.graph.initializer.append(numpy_helper.from_array(np.zeros(count, np.float32), "w"))
+    assert peak_mib("set-tensor", save(model), "w=0.1", "--fill", "-o", "out.onnx") < 64
+    filled = numpy_helper.to_array(onnx.load("out.onnx").graph.initializer[0])
+    assert filled.shape == (count,) and (filled == np.float32(0.1)).all()

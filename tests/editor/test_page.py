@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 import pytest
 from playwright.sync_api import expect
-from support import ROOT, case, full_check, names, onnxedit, ops, parse, sample, save, shapes, weights
+from support import ROOT, case, full_check, graphs, names, onnxedit, ops, parse, sample, save, shapes, weights
 
 expect.set_options(timeout=20_000)
 
@@ -167,7 +167,28 @@ def test_rewire_by_pointing(view, classifier):
     press(page, "Pick X in the graph")
     click(page, "Conv")
     expect(steps(page)).to_have_count(1)
-    assert "Clip" not in ops(saved(page))
+    readers = {node.op_type: node.input for node in saved(page).graph.node}
+    assert readers["GlobalAveragePool"] == ["convolved"] and "Clip" in readers
+
+
+def test_an_edit_hits_no_namesake(view):
+    branch = "b () => (float[2] r) { [n] r = Elu(t) }"
+    page = view(save(parse(f"""g (float[2] x, bool c) => (float[2] y) {{
+        [n] t = Elu(x)  y = If(c) <then_branch = {branch}, else_branch = {branch}> }}"""), "models/in.onnx"))
+    for alpha, node in enumerate(("n0", "n2", "n3"), 2):
+        page.locator(f".box[data-id={node}]").click()
+        settle(page)
+        enter(page, "alpha", str(alpha))
+    nodes = [node for graph in graphs(saved(page).graph) for node in graph.node]
+    assert sorted(node.attribute[0].f for node in nodes if node.op_type == "Elu") == [2, 3, 4]
+
+
+def test_a_click_comes_after_the_typing_that_it_ends(view, classifier):
+    page = view(classifier)
+    click(page, "Clip")
+    page.get_by_label("Name", exact=True).fill("renamed")
+    press(page, "Remove")
+    expect(steps(page)).to_have_text(["rename relu6=renamed --kind node", "remove-node --nodes renamed"])
 
 
 def test_a_refusal_shows_at_its_node(view, classifier):

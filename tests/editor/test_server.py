@@ -114,6 +114,15 @@ def test_saving_over_the_input_again_and_again(serve, model):
     np.testing.assert_array_equal(weights(onnx.load(model))["large"], sample(300, 1000))
 
 
+def test_a_save_refuses_a_file_that_changed_since_its_step(serve, model):
+    served = serve(model)
+    np.save("models/w.npy", np.float32([3, 4]))
+    os.utime("models/w.npy", (0, 0))
+    served.call("edit", text="set-tensor w=@w.npy")
+    np.save("models/w.npy", np.float32([7, 8]))
+    assert "w.npy" in served.call("save", name="out.onnx")["error"]
+
+
 def test_ctrl_c_prints_the_edits_that_were_not_saved(serve, model):
     served = serve(model)
     served.call("edit", lines=[["rename", "x=a b"]])

@@ -73,6 +73,7 @@ print(open("/proc/self/maps").read())"""
     with tarfile.open(archive) as packed:
         packed.extractall("some where", filter="data")
     (prefix,) = Path("some where").resolve().iterdir()
+    assert os.listdir(prefix / "bin") == ["onnxedit"]
     check_command(prefix / "bin" / "onnxedit")
     assert str(ROOT) not in call("ldd", prefix / "bin" / "onnxedit")
     # With the system's compiler, where there is one.

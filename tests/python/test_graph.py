@@ -53,7 +53,8 @@ def test_edits_through_handles():
     full_check(proto)
     assert (proto.graph.node[0].name, proto.graph.node[1].input) == ("leaky", ["leaked", "b"])
     np.testing.assert_array_equal(run(proto, a=[-2, 2], b=[3, 4])[0], [-3, 8])
-    del leaky.attributes["alpha"]
+    assert leaky.attributes.setdefault("alpha", 1) == 0.5
+    leaky.attributes.clear()
     assert dict(leaky.attributes) == {}
     with pytest.raises(TypeError):
         mul.inputs[0] = model.value("a")

@@ -36,6 +36,8 @@ def test_a_forgotten_input_is_not_made_up():
     model = onnxedit.from_proto(parse("g (float[n] a, float[n] b) => (float[n] y) { y = Add(a, b) }"))
     with pytest.raises(ValueError, match='"b"'):
         model.run({"a": [1, 2]})
+    with pytest.raises(KeyError, match='"c"'):
+        model.run({"a": [1], "b": [1], "c": [1]})
     inputs = model.make_inputs({"a": [1, 2]})
     np.testing.assert_array_equal(model.run(inputs)["y"], inputs["a"] + inputs["b"])
     assert model.run(dims={"a": [7]})["y"].shape == (7,)
@@ -88,7 +90,8 @@ def test_threads_share_a_model():
     def work(index):
         for step in range(30):
             model.insert_node("Identity", after="output")
-            model.set_metadata({f"{index}.{step}": "done"})
+            with model.transaction():
+                model.set_metadata({f"{index}.{step}": "done"})
             assert repr(model) and len(model.nodes) > 3
             if step % 10 == 0:
                 model.simplify()

@@ -24,7 +24,7 @@ def holding(**arrays):
 @pytest.mark.parametrize("name", TYPES)
 def test_every_type_goes_both_ways(name, shape):
     dtype = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.DataType.Value(name))
-    choices = {"STRING": ["한글", "", "a"], "BOOL": [0, 1, 1], "INT2": [-2, 1, 0], "INT4": [-8, 7, 1], "FLOAT8E8M0": [1, 2, 4]}
+    choices = {"STRING": ["한글", "", "\x03e"], "BOOL": [0, 1, 1], "INT2": [-2, 1, 0], "INT4": [-8, 7, 1], "FLOAT8E8M0": [1, 2, 4]}
     first, second = (
         np.resize(np.roll(np.array(choices.get(name, [1, 2, 3]), dtype), shift), shape) for shift in (0, 1)
     )
@@ -34,6 +34,8 @@ def test_every_type_goes_both_ways(name, shape):
     assert not read.flags.writeable
     model.tensors["w"] = second
     model.add_tensor("added", second)
+    if name == "STRING" and second.size:
+        model.add_tensor("listed", second.tolist())
     for written in weights(model.to_proto()).values():
         assert (written.dtype, written.shape, written.tolist()) == (dtype, shape, second.tolist())
 
@@ -92,3 +94,12 @@ def test_it_is_a_mapping_of_exact_names():
     tensors.update(b=[5])
     del tensors["a"]
     assert (list(tensors), tensors["b"][0]) == (["b", "c"], 5)
+
+
+def test_namesakes_in_subgraphs_have_keys_of_their_own():
+    branch = "b () => (float[1] r) <float[1] w = {%d}> { r = Neg(w) }"
+    model = onnxedit.from_proto(parse(f"g (bool c) => (float[1] y) {{ y = If(c) <then_branch = {branch % 1}, else_branch = {branch % 2}> }}"))
+    for key, array in model.tensors.items():
+        model.tensors[key] = array * 10
+    assert {key: array[0] for key, array in model.tensors.items()} == {"w (in y/then_branch)": 10, "w (in y/else_branch)": 20}
+    assert model.tensors.pop("absent", None) is None

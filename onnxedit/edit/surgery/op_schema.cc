@@ -31,6 +31,12 @@ Attribute::AttributeType TypeByLooks(std::string_view text) {
   return is_list ? Attribute::STRINGS : Attribute::STRING;
 }
 
+Attribute::AttributeType TypeByShape(const Tensor& tensor) {
+  if (!tensor.dims().empty()) return Attribute::TENSOR;
+  if (tensor.type() == Proto::STRING) return Attribute::STRING;
+  return IsFloat(tensor.type()) ? Attribute::FLOAT : Attribute::INT;
+}
+
 absl::Status Fill(Attribute& attribute, std::string_view text, const Attribute* old) {
   const Attribute::AttributeType type = attribute.type();
   if (type == Attribute::TENSOR) {
@@ -153,7 +159,7 @@ absl::StatusOr<Attribute> ParseAttribute(const onnx::OpSchema* schema, const onn
   const auto found = std::ranges::find(node.attribute(), name, &Attribute::name);
   const Attribute* old = found == node.attribute().end() ? nullptr : &*found;
   Attribute::AttributeType type = old      ? old->type()
-                                  : tensor ? Attribute::TENSOR
+                                  : tensor ? TypeByShape(*tensor)
                                            : TypeByLooks(std::get<std::string>(value));
   if (schema && schema->attributes().contains(name)) {
     type = schema->attributes().at(name).type;

@@ -38,12 +38,14 @@ absl::StatusOr<EditReport> RenameValues(Model& model, const NamePairs& names,
   return edit.Commit();
 }
 
-absl::StatusOr<EditReport> RenameNodes(Model& model, const NamePairs& names) {
+absl::StatusOr<EditReport> RenameNodes(Model& model, const NamePairs& names,
+                                       std::string_view scope) {
   Transaction edit(model);
   std::vector<const Node*> nodes;
   for (const auto& [old, name] : names) {
     ABSL_RETURN_IF_ERROR(CheckNewName(old, name));
-    ABSL_ASSIGN_OR_RETURN(const auto found, SelectNodes(model, {.names = {old}}));
+    ABSL_ASSIGN_OR_RETURN(const auto found,
+                          SelectNodes(model, {.names = {old}, .scope = std::string(scope)}));
     if (found.size() > 1)
       return Refused(Quote(old), " means ", found.size(), " nodes, which cannot share one name");
     edit.Report({"node", nodes.emplace_back(found[0])->name(), found[0]->name(), name});

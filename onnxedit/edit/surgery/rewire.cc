@@ -50,14 +50,15 @@ absl::StatusOr<EditReport> SetInputs(Model& model, const NodeFilter& filter,
       if (value == nullptr && !name.empty()) {
         ABSL_ASSIGN_OR_RETURN(value, FindValue(model, name));
       }
-      const Value* old = spare.emplace_back(node->input(slot));
+      const Value* old = node->input(slot);
       if (old == value) continue;
+      if (old && old->has_data()) spare.push_back(old);
       edit.Report({"connection", absl::StrCat(node->name(), " input ", slot),
                    old ? old->name() : "", value ? value->name() : ""});
       ABSL_RETURN_IF_ERROR(edit.SetInput(*node, slot, value));
     }
   }
-  edit.RemoveUnused(spare, Rewriter::Inputs::kGo);
+  edit.RemoveUnused(spare);
   return edit.Commit();
 }
 

@@ -5,7 +5,7 @@ import type { Line } from "./lines";
 import { state, update } from "./store";
 import type { Details, Snapshot } from "./types";
 
-let queue: Promise<unknown> = Promise.resolve();
+let queue: Promise<string | null> = Promise.resolve(null);
 
 /** Runs tasks in the order asked. Gives null, or the reason for a failure, which it also shows. */
 function inTurn(task: () => Promise<void>): Promise<string | null> {
@@ -16,6 +16,13 @@ function inTurn(task: () => Promise<void>): Promise<string | null> {
     .finally(() => update({ busy: state.busy - 1 }));
   queue = done;
   return done;
+}
+
+/** For a click that may have just ended the typing in a field. Dropped if that edit is refused. */
+export function afterEdits(action: () => void): void {
+  if (state.busy === 0) return action();
+  // The timer lets the panels render first.
+  void queue.then((refusal) => refusal ?? setTimeout(action));
 }
 
 function mark(): void {
@@ -104,7 +111,7 @@ export function toggle(id: string): void {
 }
 
 export function select(selection: string[], shown?: string): void {
-  update({ selection, shown, refusal: null });
+  update({ selection, shown, refusal: null, picking: null });
   mark();
   void inTurn(loadDetails);
 }

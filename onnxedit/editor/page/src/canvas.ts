@@ -60,6 +60,18 @@ export class Canvas {
     return id === undefined ? undefined : this.parts.get(id);
   }
 
+  /** The open groups around the middle of the view whose titles are out of sight, outermost first. */
+  surroundings(): Piece[] {
+    const view = this.camera.view();
+    const middle = { x: view.x + view.width / 2, y: view.y + view.height / 2, width: 1, height: 1 };
+    return this.pieces.filter(
+      (piece) =>
+        piece.layer === "frame" &&
+        overlaps(piece, middle) &&
+        (piece.y < view.y || piece.x < view.x),
+    );
+  }
+
   partsWithin(rect: Rect): Piece[] {
     return this.pieces.filter((piece) => piece.layer === "box" && overlaps(piece, rect));
   }
@@ -165,7 +177,10 @@ export class Canvas {
     const whole = this.camera.scaleFor(width, height);
     if (whole >= 0.8) return this.camera.centred(width / 2, height / 2, whole);
     const across = this.camera.scaleFor(width, 0);
-    const top = this.cheapest((piece) => piece.y);
+    // Inputs may lie far to one side of what reads them.
+    const top = this.cheapest(
+      (piece) => piece.y + (piece.opens || piece.id.startsWith("n") ? 0 : 300),
+    );
     const x = across >= 0.7 || !top ? width / 2 : top.x + top.width / 2;
     return { ...this.camera.centred(x, 0, Math.max(across, 0.7)), y: -6 };
   }

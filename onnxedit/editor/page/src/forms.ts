@@ -2,7 +2,7 @@
 import { call } from "./api";
 import { ask } from "./dialog";
 import { line, option, words, type Line } from "./lines";
-import type { NodeDetails, ValueDetails, ValueLink } from "./types";
+import type { NodeDetails, Target, ValueDetails, ValueLink } from "./types";
 
 export const TYPES = "float32 float16 bfloat16 float64 int64 int32 int16 int8 uint8 bool".split(
   " ",
@@ -11,7 +11,7 @@ export const TYPES = "float32 float16 bfloat16 float64 int64 int32 int16 int8 ui
 const DOMAIN = { label: "Domain", hint: "only for an op that ONNX does not know", optional: true };
 const VALUE = { label: "Value", hint: "6, [1, 2, 3], or @FILE.npy in the model's folder" };
 
-function askForOp(title: string, start: (op: string) => Line): void {
+function askForOp(title: string, start: (op: string) => Line[]): void {
   const open = (choices: string[]): void =>
     ask(
       title,
@@ -25,9 +25,9 @@ function askForOp(title: string, start: (op: string) => Line): void {
         },
         domain: DOMAIN,
       },
-      ({ op, attributes, inputs, domain }) => [
-        [
-          ...start(op),
+      ({ op, attributes, inputs, domain }) =>
+        start(op).map((head) => [
+          ...head,
           ...option("attr", words(attributes)),
           ...words(inputs).flatMap((input) =>
             /^([-+.\d[@]|(true|false|inf)$)/.test(input)
@@ -35,30 +35,31 @@ function askForOp(title: string, start: (op: string) => Line): void {
               : option("with", [input.replace(/^"(.*)"$/, "$1")]),
           ),
           ...option("domain", words(domain)),
-        ],
-      ],
+        ]),
     );
   call<string[]>("ops").then(open, () => open([]));
 }
 
 export function insertNode({ name, scope }: ValueLink): void {
-  askForOp(`Insert a node after ${name}`, (op) =>
+  askForOp(`Insert a node after ${name}`, (op) => [
     line("insert-node", [op], { after: name, scope }),
+  ]);
+}
+
+export function replaceNodes(targets: Target[]): void {
+  askForOp("Replace with another op", (to) =>
+    targets.map((target) => line("replace-node", [], { ...target, to })),
   );
 }
 
-export function replaceNodes(nodes: string[]): void {
-  askForOp("Replace with another op", (to) => line("replace-node", [], { nodes, to }));
-}
-
-export function addAttribute({ key, otherAttributes }: NodeDetails): void {
+export function addAttribute({ targets, otherAttributes }: NodeDetails): void {
   ask(
     "Add an attribute",
     {
       name: { label: "Name", choices: otherAttributes?.map(({ name }) => name) },
       value: { label: "Value", hint: "1, 0.5, [1, 1], nearest" },
     },
-    ({ name, value }) => [line("set-attr", [`${name}=${value}`], { nodes: key })],
+    ({ name, value }) => [line("set-attr", [`${name}=${value}`], targets[0])],
   );
 }
 

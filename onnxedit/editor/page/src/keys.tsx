@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import { dismiss, edit, redo, select, toggle, undo } from "./actions";
+import { afterEdits, dismiss, edit, redo, select, toggle, undo } from "./actions";
 import { canvas } from "./canvas";
 import { Dialog } from "./dialog";
 import { line } from "./lines";
@@ -23,12 +23,12 @@ function page(down: number): void {
 }
 
 function remove(): void {
-  const { details, busy } = state;
-  // While the page is busy, the details may be those of an earlier selection.
-  if (busy > 0 || (details?.kind !== "node" && details?.kind !== "nodes")) return;
-  void edit(
-    line("remove-node", [], { nodes: details.kind === "node" ? details.key : details.keys }),
-  );
+  afterEdits(() => {
+    const { details } = state;
+    if (details?.kind !== "node" && details?.kind !== "nodes") return;
+    if (details.targets.length > 0)
+      void edit(...details.targets.map((target) => line("remove-node", [], target)));
+  });
 }
 
 const search = (): void => document.querySelector<HTMLInputElement>(".search input")?.select();
@@ -88,6 +88,7 @@ const ON_CANVAS: Keys = {
   end: () => camera.fly({ ...camera.pose, y: camera.scene.height - camera.view().height }),
   enter: () => state.selection.forEach(toggle),
   delete: remove,
+  backspace: remove,
 };
 
 export function listenToKeys(): void {

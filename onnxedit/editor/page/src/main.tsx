@@ -23,8 +23,7 @@ function Toolbar(): VNode {
   return (
     <header>
       <button class="title" title="About the model" onClick={() => select([])}>
-        {name}{" "}
-        {snapshot?.unsaved && <span class="unsaved">edited</span>}
+        {name} {snapshot?.unsaved && <span class="unsaved">edited</span>}
       </button>
       <Search />
       <button onClick={() => fold("open-all")}>Open all</button>

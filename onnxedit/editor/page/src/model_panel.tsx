@@ -52,14 +52,14 @@ export function ModelPanel({ model }: { model: ModelDetails }): VNode {
       <Section title="Edit">
         <Actions
           of={{
-            Simplify: line("simplify"),
+            Simplify: [line("simplify")],
             "Set batch…": setBatch,
             "Set Clips…": model.ops.items.some(([op]) => op === "Clip") && setClips,
             "Add node…": addNode,
             "Add constant…": addConstant,
-            "Record shapes": line("infer-shapes"),
-            "To float16": line("convert", [], { float16: true }),
-            Quantize: line("quantize"),
+            "Record shapes": [line("infer-shapes")],
+            "To float16": [line("convert", [], { float16: true })],
+            Quantize: [line("quantize")],
           }}
         />
       </Section>

@@ -4,12 +4,14 @@ import { canvas } from "./canvas";
 import { addAttribute, insertNode, replaceNodes } from "./forms";
 import { line, type Line } from "./lines";
 import { state } from "./store";
-import type { NodeDetails, NodesDetails, ValueLink } from "./types";
+import type { NodeDetails, NodesDetails, Target, ValueLink } from "./types";
 import {
   Actions,
   count,
   FieldRow,
   IconButton,
+  IfNameable,
+  type Action,
   Link,
   List,
   Op,
@@ -20,11 +22,11 @@ import {
 } from "./widgets";
 
 function Attributes({ node }: { node: NodeDetails }): VNode {
-  const nodes = node.key;
+  const [target] = node.targets;
   const set =
     (name: string) =>
     (text: string): Line =>
-      line("set-attr", [`${name}=${text}`], { nodes });
+      line("set-attr", [`${name}=${text}`], target);
   return (
     <Section title="Attributes" onAdd={() => addAttribute(node)}>
       <List of={node.attributes}>
@@ -38,7 +40,7 @@ function Attributes({ node }: { node: NodeDetails }): VNode {
               <IconButton
                 icon="×"
                 label={`Remove ${name}`}
-                onClick={() => void edit(line("set-attr", [], { remove: name, nodes }))}
+                onClick={() => void edit(line("set-attr", [], { remove: name, ...target }))}
               />
             </FieldRow>
           )
@@ -62,8 +64,7 @@ function Input({
   role: string;
   value: ValueLink | null;
 }): VNode {
-  const connect = (name: string): Line =>
-    line("set-input", [`${slot}=${name}`], { nodes: node.key });
+  const connect = (name: string): Line => line("set-input", [`${slot}=${name}`], node.targets[0]);
   return (
     <div class="input">
       <FieldRow label={role} value={value?.name ?? ""} hint="not connected" to={connect}>
@@ -91,8 +92,13 @@ function ClipBounds({ node }: { node: NodeDetails }): VNode {
             key={bound}
             label={index === 0 ? "Lower" : "Upper"}
             value={literal ?? ""}
-            hint={input ? "computed" : "none"}
-            to={(text) => line("set-clip", [], { [bound]: text, nodes: node.key })}
+            hint={input ? "computed" : "not set"}
+            to={(text) =>
+              line("set-clip", [], {
+                [bound]: text || (index === 0 ? "-inf" : "inf"),
+                ...node.targets[0],
+              })
+            }
           />
         );
       })}
@@ -100,26 +106,31 @@ function ClipBounds({ node }: { node: NodeDetails }): VNode {
   );
 }
 
-function nodeActions(nodes: string[]): Record<string, Line | (() => void)> {
+function nodeActions(targets: Target[], isMain: boolean): Record<string, Action | false> {
   return {
-    "Replace…": () => replaceNodes(nodes),
-    Remove: line("remove-node", [], { nodes }),
-    "Remove with all after": line("remove-node", [], { nodes, downstream: true }),
-    Extract: line("extract", [], { nodes }),
+    "Replace…": () => replaceNodes(targets),
+    Remove: targets.map((target) => line("remove-node", [], target)),
+    "Remove with all after": targets.map((target) =>
+      line("remove-node", [], { ...target, downstream: true }),
+    ),
+    Extract: isMain && [line("extract", [], targets[0])],
   };
 }
 
 export function NodePanel({ node }: { node: NodeDetails }): VNode {
+  const [target] = node.targets;
   const output = node.outputs.items[0];
   return (
-    <>
+    <IfNameable is={target !== undefined}>
       <h2>
         <Op node={node} />
       </h2>
       <FieldRow
         label="Name"
         value={node.name}
-        to={(name) => line("rename", [`${node.key}=${name}`], { kind: "node" })}
+        to={(name) =>
+          line("rename", [`${target?.nodes[0]}=${name}`], { kind: "node", scope: target?.scope })
+        }
       />
       {node.scope && <Row label="Scope">{node.scope}</Row>}
       {node.doc && <p class="doc">{node.doc}</p>}
@@ -137,16 +148,19 @@ export function NodePanel({ node }: { node: NodeDetails }): VNode {
       </Section>
       <Section title="Edit">
         <Actions
-          of={{ "Insert after…": output && (() => insertNode(output)), ...nodeActions([node.key]) }}
+          of={{
+            "Insert after…": output && (() => insertNode(output)),
+            ...nodeActions(node.targets, node.scope === null),
+          }}
         />
       </Section>
-    </>
+    </IfNameable>
   );
 }
 
 export function NodesPanel({ nodes }: { nodes: NodesDetails }): VNode {
   const group = nodes.name === null ? undefined : canvas.part(state.selection[0]);
-  const size = `${count(nodes.keys.length)} ${nodes.keys.length === 1 ? "node" : "nodes"}`;
+  const size = `${count(nodes.count)} ${nodes.count === 1 ? "node" : "nodes"}`;
   return (
     <>
       <h2>{nodes.name ?? size}</h2>
@@ -163,9 +177,11 @@ export function NodesPanel({ nodes }: { nodes: NodesDetails }): VNode {
         </>
       )}
       <OpCounts ops={nodes.ops} />
-      {nodes.keys.length > 0 && (
+      {nodes.count > 0 && (
         <Section title="Edit">
-          <Actions of={nodeActions(nodes.keys)} />
+          <IfNameable is={nodes.targets.length > 0}>
+            <Actions of={nodeActions(nodes.targets, nodes.isMain)} />
+          </IfNameable>
         </Section>
       )}
     </>

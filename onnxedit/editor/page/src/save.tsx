@@ -1,6 +1,6 @@
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { refresh } from "./actions";
+import { afterEdits, refresh } from "./actions";
 import { call, messageOf } from "./api";
 import { closeDialog, Dialog } from "./dialog";
 import { state, update } from "./store";
@@ -85,11 +85,13 @@ function SaveDialog({
 export function openSave(): void {
   // A field that is being typed in gives up its edit first.
   if (document.activeElement instanceof HTMLElement) document.activeElement.blur();
-  update({
-    dialog: (
-      <SaveDialog route="save" title="Save the model" initial={state.snapshot?.modelName ?? ""} />
-    ),
-  });
+  afterEdits(() =>
+    update({
+      dialog: (
+        <SaveDialog route="save" title="Save the model" initial={state.snapshot?.modelName ?? ""} />
+      ),
+    }),
+  );
 }
 
 export function openSaveScript(): void {

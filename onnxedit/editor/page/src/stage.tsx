@@ -1,7 +1,7 @@
 // The canvas, with what floats over it.
 import type { VNode } from "preact";
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import { dismiss } from "./actions";
+import { dismiss, goTo } from "./actions";
 import { canvas } from "./canvas";
 import { zoom } from "./keys";
 import { state, update, useChanges } from "./store";
@@ -60,6 +60,21 @@ function ScrollBar(): VNode | null {
   );
 }
 
+function Trail(): VNode | null {
+  useChanges(canvas.listeners);
+  const frames = canvas.surroundings();
+  if (frames.length === 0) return null;
+  return (
+    <nav class="trail" aria-label="Groups around">
+      {frames.map(({ id, title }) => (
+        <button key={id} onClick={() => goTo(id)}>
+          {title}
+        </button>
+      ))}
+    </nav>
+  );
+}
+
 export function Stage(): VNode {
   const { refusal, notice, picking, busy } = state;
   const host = useRef<HTMLDivElement>(null);
@@ -80,6 +95,7 @@ export function Stage(): VNode {
     >
       <div class="host" ref={host} />
       <ScrollBar />
+      <Trail />
       <div class="zoom">
         <IconButton icon="+" label="Zoom in" onClick={() => zoom(1.3)} />
         <IconButton icon="−" label="Zoom out" onClick={() => zoom(1 / 1.3)} />

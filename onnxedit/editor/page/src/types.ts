@@ -12,7 +12,7 @@ export interface Piece extends Rect {
   id: string;
   /** Markup in which the server has escaped all text. */
   svg: string;
-  parent?: string;
+  title?: string;
   opens?: boolean;
 }
 
@@ -77,10 +77,12 @@ export interface ModelDetails {
   faults: Listing<{ message: string; node: NodeLink | null }>;
 }
 
+/** The options that make a line mean these nodes alone. A list of none says that no line can. */
+export type Target = { nodes: string[]; scope: string };
+
 export interface NodeDetails extends NodeLink {
   kind: "node";
-  /** What a script calls it. */
-  key: string;
+  targets: Target[];
   doc: string;
   scope: string | null;
   attributes: Listing<{ name: string; literal: string | null; text: string }>;
@@ -94,6 +96,7 @@ export interface ValueDetails extends ValueLink {
   kind: "value";
   isInput: boolean;
   isOutput: boolean;
+  isNameable: boolean;
   tensor: { type: string | null; shape: (number | string | null)[] | null };
   producer: NodeLink | null;
   readers: Listing<NodeLink>;
@@ -102,7 +105,9 @@ export interface ValueDetails extends ValueLink {
 export interface NodesDetails {
   kind: "nodes";
   name: string | null;
-  keys: string[];
+  count: number;
+  isMain: boolean;
+  targets: Target[];
   ops: Listing<[string, number]>;
 }
 

@@ -3,7 +3,7 @@ import { Constant } from "./constant";
 import { feedFromInput, freezeInput, insertNode, TYPES } from "./forms";
 import { line, type Line } from "./lines";
 import type { ValueDetails } from "./types";
-import { Actions, FieldRow, Link, List, PickButton, Row, Section } from "./widgets";
+import { Actions, FieldRow, IfNameable, Link, List, PickButton, Row, Section } from "./widgets";
 
 function Type({ value }: { value: ValueDetails }): VNode {
   const { name, tensor, isInput, isOutput } = value;
@@ -36,7 +36,7 @@ export function ValuePanel({ value }: { value: ValueDetails }): VNode {
   const isMain = scope === null;
   const rewire = (other: string): Line => line("rewire", [`${name}=${other}`], { scope });
   return (
-    <>
+    <IfNameable is={value.isNameable}>
       <h2>{isInput ? "Input" : isOutput ? "Output" : isConstant ? "Constant" : "Value"}</h2>
       <FieldRow
         label="Name"
@@ -63,20 +63,22 @@ export function ValuePanel({ value }: { value: ValueDetails }): VNode {
         <Actions
           of={{
             "Insert after…": () => insertNode(value),
-            "Make an output": isMain && !isOutput && line("add-output", [name]),
-            "Remove output": isMain && isOutput && line("remove-output", [name]),
-            "Remove input":
-              isMain && isInput && readers.total === 0 && line("remove-input", [name]),
+            "Make an output": isMain && !isOutput && [line("add-output", [name])],
+            "Remove output": isMain && isOutput && [line("remove-output", [name])],
+            "Remove input": isMain &&
+              isInput &&
+              readers.total === 0 && [line("remove-input", [name])],
             "Make a constant…":
               isMain && isInput && readers.total > 0 && (() => freezeInput(value)),
             "Feed from an input…":
               isMain && !isInput && readers.total > 0 && (() => feedFromInput(value)),
-            "Extract up to here": isMain && producer && line("extract", [], { outputs: name }),
-            "Extract from here":
-              isMain && producer && readers.total > 0 && line("extract", [], { inputs: name }),
+            "Extract up to here": isMain && producer && [line("extract", [], { outputs: name })],
+            "Extract from here": isMain &&
+              producer &&
+              readers.total > 0 && [line("extract", [], { inputs: name })],
           }}
         />
       </Section>
-    </>
+    </IfNameable>
   );
 }

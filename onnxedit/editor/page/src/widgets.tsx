@@ -1,7 +1,7 @@
 // The parts that the panels are made of.
 import type { ComponentChild, ComponentChildren, VNode } from "preact";
-import { useEffect, useLayoutEffect, useState } from "preact/hooks";
-import { edit, goTo } from "./actions";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { afterEdits, edit, goTo } from "./actions";
 import { call, messageOf } from "./api";
 import type { Line } from "./lines";
 import { state, update } from "./store";
@@ -142,26 +142,42 @@ export function IconButton({
   );
 }
 
-/** Buttons by their labels. Each runs a function, or makes the edit of a line; false hides it. */
-export function Actions({
-  of,
-}: {
-  of: Record<string, Line | (() => void) | false | null | undefined>;
-}): VNode {
+export type Action = Line[] | (() => void);
+
+/** Buttons by their labels. Each runs a function, or makes the edit of its lines; false hides it. */
+export function Actions({ of }: { of: Record<string, Action | false | null | undefined> }): VNode {
+  const latest = useRef(of);
+  latest.current = of;
+  const run = (label: string): void => {
+    const action = latest.current[label];
+    if (Array.isArray(action)) void edit(...action);
+    else if (action) action();
+  };
   return (
     <div class="actions">
       {Object.entries(of).map(
         ([label, action]) =>
           action && (
-            <button
-              key={label}
-              onClick={() => (Array.isArray(action) ? void edit(action) : action())}
-            >
+            <button key={label} onClick={() => afterEdits(() => run(label))}>
               {label}
             </button>
           ),
       )}
     </div>
+  );
+}
+
+/** Switches off the fields of what no script line can name. */
+export function IfNameable({ is, children }: { is: boolean; children: ComponentChildren }): VNode {
+  return (
+    <fieldset disabled={!is}>
+      {!is && (
+        <p class="error">
+          No script can tell this from a namesake. Rename the other, or a node's output, to edit it.
+        </p>
+      )}
+      {children}
+    </fieldset>
   );
 }
 
@@ -208,9 +224,15 @@ export function Summary({ of }: { of: NodeLink | ValueLink }): VNode {
 
 export function Link({ to }: { to: NodeLink | ValueLink }): VNode {
   return (
-    <button class="link" title={to.name} onClick={() => goTo(to.id)}>
+    <a
+      class="link"
+      role="button"
+      tabindex={0}
+      onClick={() => goTo(to.id)}
+      onKeyDown={(event) => event.key === "Enter" && goTo(to.id)}
+    >
       <Summary of={to} />
-    </button>
+    </a>
   );
 }
 
