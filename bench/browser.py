@@ -16,9 +16,13 @@ import time
 from playwright.sync_api import Page, sync_playwright
 from timing import ONNXEDIT
 
+SERVE_NETRON = """import netron, sys
+print("http://%s:%d" % netron.start(sys.argv[1], browse=False), flush=True)
+netron.wait()"""
 NEXT_FRAME = "() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 EDIT = """async (line) => {
-  const field = document.querySelector(".script textarea"), steps = document.querySelector(".script ol");
+  const field = document.querySelector(".script textarea");
+  const steps = document.querySelector(".script ol");
   const before = steps.children.length, start = performance.now();
   field.value = line;
   field.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", bubbles: true }));
@@ -32,23 +36,33 @@ def show_netron(page: Page, url: str) -> None:
     # It asks for consent and for updates, and whether to draw a large graph.
     page.route(lambda it: not it.startswith((url, "data:", "blob:")), lambda route: route.abort())
     page.add_init_script("""document.cookie = `consent=${Date.now()}`;
-        setInterval(() => document.querySelector("body.notification #message-button")?.click(), 10)""")
+        const button = "body.notification #message-button";
+        setInterval(() => document.querySelector(button)?.click(), 10)""")
     page.goto(url)
     page.wait_for_selector("body.default .graph-node", state="attached")
 
 
 def main() -> None:
     tool, model = sys.argv[1:]
-    serve = "import netron, sys; print('http://%s:%d' % netron.start(sys.argv[1], browse=False), flush=True); netron.wait()"
-    command = [sys.executable, "-c", serve, model] if tool == "Netron" else [str(ONNXEDIT), "view", model, "--no-browser"]
+    command = (
+        [sys.executable, "-c", SERVE_NETRON, model]
+        if tool == "Netron"
+        else [str(ONNXEDIT), "view", model, "--no-browser"]
+    )
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium"))
+        browser = playwright.chromium.launch(
+            executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium")
+        )
         page = browser.new_page(viewport={"width": 1400, "height": 900})
         page.set_default_timeout(50_000)
         start = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
             try:
-                url = next(found[0] for line in server.stdout or () if (found := re.search(r"http://\S+", line)))
+                url = next(
+                    found[0]
+                    for line in server.stdout or ()
+                    if (found := re.search(r"http://\S+", line))
+                )
                 if tool == "Netron":
                     show_netron(page, url)
                 else:
@@ -59,7 +73,11 @@ def main() -> None:
                 if tool != "Netron":
                     page.wait_for_selector(".details h2")
                     output = page.get_by_label("Outputs").locator(".name").first.inner_text()
-                    lines = ("set-dims --batch 2", f"insert-node Relu --after '{output}'", f"rename '{output}=result'")
+                    lines = (
+                        "set-dims --batch 2",
+                        f"insert-node Relu --after '{output}'",
+                        f"rename '{output}=result'",
+                    )
                     print(max(page.evaluate(EDIT, line) for line in lines))
             finally:
                 server.kill()

@@ -36,7 +36,9 @@ def nodes(count: int) -> onnx.ModelProto:
 
 
 def initializers(count: int) -> onnx.ModelProto:
-    return model(chain(count, "v# = PRelu(v@, k@) "), constants=each(count, ", float[2] k@ = {@, 1}"))
+    return model(
+        chain(count, "v# = PRelu(v@, k@) "), constants=each(count, ", float[2] k@ = {@, 1}")
+    )
 
 
 def readers(count: int) -> onnx.ModelProto:
@@ -62,7 +64,11 @@ def with_sparse_weights(count: int, rows: int, out: Path) -> onnx.ModelProto:
     for i in range(count):
         tensor = proto.graph.initializer.add(name=f"k{i}", data_type=1, dims=[rows, 250])
         tensor.data_location = tensor.EXTERNAL
-        for key, value in (("location", f"{out.name}.data"), ("offset", i * size), ("length", size)):
+        for key, value in (
+            ("location", f"{out.name}.data"),
+            ("offset", i * size),
+            ("length", size),
+        ):
             tensor.external_data.add(key=key, value=str(value))
     with open(f"{out}.data", "wb") as data:
         data.truncate(count * size)

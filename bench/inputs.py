@@ -11,8 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxedit
 from peers import load, midpoint, sample_shapes
+
+import onnxedit
 
 
 def names(model: str) -> None:

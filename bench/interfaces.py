@@ -43,16 +43,38 @@ def every_command(label: str, model: Path, names: list[str], skipped: tuple[str,
         for way, command in ways.items() if job not in skipped else ():
             runs.setdefault(way, {})[job] = run = once(way, command, may_refuse=True)
             note(f"{label}, {job}, {way}: {run}")
-    medians = (f"{way} {statistics.median(it.seconds for it in done.values()) * 1000:,.0f} ms" for way, done in runs.items())
-    own = {(job, way): run for way, done in runs.items() for job, run in done.items() if job not in ("run", "compare")}
+    medians = (
+        f"{way} {statistics.median(it.seconds for it in done.values()) * 1000:,.0f} ms"
+        for way, done in runs.items()
+    )
+    own = {
+        (job, way): run
+        for way, done in runs.items()
+        for job, run in done.items()
+        if job not in ("run", "compare")
+    }
     (job, way), slowest = max(own.items(), key=lambda entry: entry[1].seconds)
-    add("every command", label, "median: " + ", ".join(medians), f"slowest: {job} ({way}) {slowest}; run {runs['command']['run']}")
+    add(
+        "every command",
+        label,
+        "median: " + ", ".join(medians),
+        f"slowest: {job} ({way}) {slowest}; run {runs['command']['run']}",
+    )
 
 
 def everything(models: list[Path], work: Path) -> None:
     for direction, (count, label) in {"tiny": (2, "6 nodes"), **EXTREMES}.items():
         model = work / f"{direction}.onnx"
-        once("", [sys.executable, BENCH / "extremes.py", direction.replace("tiny", "nodes"), count, model])
+        once(
+            "",
+            [
+                sys.executable,
+                BENCH / "extremes.py",
+                direction.replace("tiny", "nodes"),
+                count,
+                model,
+            ],
+        )
         # Their results are not sparse, and would fill most disks.
         skipped = ("convert", "quantize") if direction == "weights" else ()
         every_command(label, model, ["x", "w", "t", "y"], skipped)
@@ -62,7 +84,7 @@ def everything(models: list[Path], work: Path) -> None:
 
 def python(models: list[Path], _: Path) -> None:
     start = best("python", [sys.executable, "-c", "pass"])
-    timed = "import time; start = time.perf_counter(); import onnxedit; print(time.perf_counter() - start)"
+    timed = "import timeit; print(timeit.timeit('import onnxedit', number=1))"
     seconds = min(float(once("", [sys.executable, "-c", timed]).stdout) for _ in range(5))
     add("Python: import", "", f"{seconds * 1000:.0f} ms", "", within(seconds, 0.03))
     for model in models:
@@ -70,6 +92,18 @@ def python(models: list[Path], _: Path) -> None:
             if job in ("info", "check", "set-dims", "simplify"):
                 command, us = best("command", ways["command"]), best("Python", ways["Python"])
                 goal = within(us.seconds, 1.1 * (command.seconds + start.seconds))
-                add(f"Python: {job}", model.stem, us, f"command {command.time} + start {start.time}", goal)
+                add(
+                    f"Python: {job}",
+                    model.stem,
+                    us,
+                    f"command {command.time} + start {start.time}",
+                    goal,
+                )
     ours, theirs = map(float, prepare("walk", CORPUS / "swin_t.onnx").split())
-    add("Python: walk nodes and inputs", "swin_t", f"{ours * 1000:.1f} ms", f"onnx.ModelProto {theirs * 1000:.1f} ms", within(ours, theirs))
+    add(
+        "Python: walk nodes and inputs",
+        "swin_t",
+        f"{ours * 1000:.1f} ms",
+        f"onnx.ModelProto {theirs * 1000:.1f} ms",
+        within(ours, theirs),
+    )

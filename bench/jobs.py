@@ -14,10 +14,23 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-READS = ("info", "tensors", "get-tensor", "nodes", "print", "check", "diff", "run", "compare", "view")
+READS = (
+    "info",
+    "tensors",
+    "get-tensor",
+    "nodes",
+    "print",
+    "check",
+    "diff",
+    "run",
+    "compare",
+    "view",
+)
 
 
-def jobs(model: str, out: str, x: str, w: str, t: str, y: str) -> dict[str, tuple[list[str], Callable[[onnxedit.Model], object]]]:
+def jobs(
+    model: str, out: str, x: str, w: str, t: str, y: str
+) -> dict[str, tuple[list[str], Callable[[onnxedit.Model], object]]]:
     """The names are those of an input, a float weight, an inner float value and an output."""
 
     node = f'added = Neg("{t}")'
@@ -54,7 +67,10 @@ def jobs(model: str, out: str, x: str, w: str, t: str, y: str) -> dict[str, tupl
         "add-tensor": (["added=1"], lambda m: m.add_tensor("added", 1)),
         "set-input": ([f"0={x}", "--nodes", y], lambda m: m.node(y).set_input(0, x)),
         "rewire": ([f"{t}={x}"], lambda m: m.rewire({t: x})),
-        "merge": ([model, "--connect", f"{y}={x}"], lambda m: m.merge(onnxedit.load(model), {y: x})),
+        "merge": (
+            [model, "--connect", f"{y}={x}"],
+            lambda m: m.merge(onnxedit.load(model), {y: x}),
+        ),
         "convert": (["--float16"], lambda m: m.convert(float16=True)),
         "quantize": ([], lambda m: m.quantize()),
     }

@@ -15,9 +15,35 @@ from pathlib import Path
 import results
 from interfaces import everything, python
 from results import add
-from timing import BENCH, BUILD, CORPUS, OUT, SCRATCH, Timing, Word, best, copy, fastest, once, ours, peer, prepare, report, within
+from timing import (
+    BENCH,
+    BUILD,
+    CORPUS,
+    OUT,
+    SCRATCH,
+    Timing,
+    Word,
+    best,
+    copy,
+    fastest,
+    once,
+    ours,
+    peer,
+    prepare,
+    report,
+    within,
+)
 
-MODELS = ["mobilenetv2", "resnet50_bn", "swin_t", "vit_static", "vit_dynamo", "bert_base", "opt125m_past", "llama_1b"]
+MODELS = [
+    "mobilenetv2",
+    "resnet50_bn",
+    "swin_t",
+    "vit_static",
+    "vit_dynamo",
+    "bert_base",
+    "opt125m_past",
+    "llama_1b",
+]
 USUAL = ["mobilenetv2", "swin_t", "bert_base", "llama_1b"]
 EDITORS = ("onnx", "onnx_ir")
 SIMPLIFIERS = ("ort", "onnxscript", "onnxslim", "onnxsim")
@@ -32,7 +58,14 @@ def count_nodes(model: Path) -> int:
 
 
 def versus(job: str, model: Path, us: Timing, them: Timing, limit: float, more: str = "") -> None:
-    add(job, model.stem, us, them.beside(us) + more, within(us.seconds, limit), (us.seconds, them.seconds))
+    add(
+        job,
+        model.stem,
+        us,
+        them.beside(us) + more,
+        within(us.seconds, limit),
+        (us.seconds, them.seconds),
+    )
 
 
 def read(models: list[Path], _: Path) -> None:
@@ -53,7 +86,14 @@ def edit(models: list[Path], work: Path) -> None:
         cp = copy(model)
         for job, words, theirs in jobs:
             them = fastest(peer(tool, theirs[0], model, OUT, *theirs[1:]) for tool in EDITORS)
-            versus(job, model, ours(job, model, *words, "-o", OUT), them, copy_limit(cp), f"; cp {cp.time}")
+            versus(
+                job,
+                model,
+                ours(job, model, *words, "-o", OUT),
+                them,
+                copy_limit(cp),
+                f"; cp {cp.time}",
+            )
         if Path(f"{model}.data").exists():
             shared = model.with_name("shared.onnx")
             us = ours("set-dims", model, "--batch", 1, "-o", shared, "--share-weights")
@@ -92,7 +132,14 @@ def simplify(models: list[Path], _: Path) -> None:
                 counts[tool] = count_nodes(OUT) if runs[-1].ok else math.inf
             them, fewest = fastest(runs), min(counts, key=counts.__getitem__)
             nodes = f"; {left:,} of {count_nodes(model):,} nodes left, {fewest} {counts[fewest]:,}"
-            versus(f"simplify{label}", model, us, them, max(them.seconds / 5, copy_limit(cp, 0.1)), nodes)
+            versus(
+                f"simplify{label}",
+                model,
+                us,
+                them,
+                max(them.seconds / 5, copy_limit(cp, 0.1)),
+                nodes,
+            )
 
 
 def latency(models: list[Path], work: Path) -> None:
@@ -129,7 +176,13 @@ def runtime(_: list[Path], work: Path) -> None:
         us, them = ours(job, model, *words, "--json"), peer("script", job, model, SCRATCH, other)
         versus(job, model, us, them, them.seconds)
         outside = us.seconds - json.loads(us.stdout)["runtime"]["seconds"]
-        add(f"{job}, outside the runtime", model.stem, f"{outside * 1000:.0f} ms", f"{outside / us.seconds:.1%} of it", within(outside, us.seconds / 20))
+        add(
+            f"{job}, outside the runtime",
+            model.stem,
+            f"{outside * 1000:.0f} ms",
+            f"{outside / us.seconds:.1%} of it",
+            within(outside, us.seconds / 20),
+        )
     them = best("cmp", ["cmp", bert, twin])
     versus("diff", bert, ours("diff", bert, twin), them, 2 * them.seconds)
 
@@ -144,15 +197,41 @@ def view(_: list[Path], work: Path) -> None:
     for model in [*(CORPUS / f"{name}.onnx" for name in MODELS), chain]:
         first, edited = shown("onnxedit", model)
         netron = shown("Netron", model)[0]
-        limit = 3 if model == chain else min(1, netron / 5 if model.stem in ("swin_t", "llama_1b") else 1)
-        beside = f"Netron {netron * 1000:,.0f} ms ({netron / first:.1f}×)" if netron < math.inf else "Netron: none in 50 s"
-        add("view: first picture", model.stem, f"{first * 1000:,.0f} ms", beside, within(first, limit), (first, netron))
+        limit = (
+            3
+            if model == chain
+            else min(1, netron / 5 if model.stem in ("swin_t", "llama_1b") else 1)
+        )
+        beside = (
+            f"Netron {netron * 1000:,.0f} ms ({netron / first:.1f}×)"
+            if netron < math.inf
+            else "Netron: none in 50 s"
+        )
+        add(
+            "view: first picture",
+            model.stem,
+            f"{first * 1000:,.0f} ms",
+            beside,
+            within(first, limit),
+            (first, netron),
+        )
         add("view: an edit", model.stem, f"{edited * 1000:,.0f} ms", "", within(edited, 0.2))
 
 
 SUITES: dict[str, Callable[[list[Path], Path], None]] = {
     suite.__name__: suite
-    for suite in (read, edit, simplify, latency, precision, runtime, primitives, python, view, everything)
+    for suite in (
+        read,
+        edit,
+        simplify,
+        latency,
+        precision,
+        runtime,
+        primitives,
+        python,
+        view,
+        everything,
+    )
 }
 
 
@@ -160,7 +239,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("--suites", nargs="*", choices=SUITES, default=list(SUITES))
     parser.add_argument("--models", nargs="+", choices=MODELS, default=USUAL)
-    parser.add_argument("--own", nargs="+", type=Path, default=[], help="more files for `everything`")
+    parser.add_argument(
+        "--own", nargs="+", type=Path, default=[], help="more files for `everything`"
+    )
     parser.add_argument("--publish", action="store_true", help="then update docs/performance.md")
     options = parser.parse_args()
     if missing := [name for name in MODELS if not (CORPUS / f"{name}.onnx").exists()]:

@@ -69,7 +69,9 @@ def once(tool: str, command: Sequence[Word], may_refuse: bool = False) -> Timing
         child.returncode = os.waitstatus_to_exitcode(status)
         stdout.seek(0)
         failed = child.returncode not in ((0, 1, 2) if may_refuse else (0,))
-        return Timing(tool, math.inf if failed else seconds, usage.ru_maxrss / 1024, stdout.read(1 << 22))
+        return Timing(
+            tool, math.inf if failed else seconds, usage.ru_maxrss / 1024, stdout.read(1 << 22)
+        )
 
 
 def best(tool: str, command: Sequence[Word], patience: float = 30) -> Timing:

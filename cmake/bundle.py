@@ -15,7 +15,12 @@ from pathlib import Path
 RUNTIME = "libonnxruntime.so.1"
 SYSTEM = ("/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/")
 # Where installers put packages, seen from where they put commands.
-SITES = ("lib/python{}/site-packages", "lib64/python{}/site-packages", "lib/python{}/dist-packages", ".")
+SITES = (
+    "lib/python{}/site-packages",
+    "lib64/python{}/site-packages",
+    "lib/python{}/dist-packages",
+    ".",
+)
 
 
 def call(*command: str | Path) -> str:
@@ -38,7 +43,9 @@ def libraries_of(build: Path, files: Iterable[Path]) -> dict[str, Path]:
     return found
 
 
-def place(build: Path, source: Path, target: Path, search: Iterable[str], renamed: dict[str, str]) -> None:
+def place(
+    build: Path, source: Path, target: Path, search: Iterable[str], renamed: dict[str, str]
+) -> None:
     """Copies a binary, which then looks for its libraries in those folders, relative to its own."""
     target.parent.mkdir(parents=True, exist_ok=True)
     shutil.copy(source, target)
@@ -77,7 +84,9 @@ def bundle(build: Path, site: Path, scripts: Path) -> dict[str, Path]:
     libraries = libraries_of(build, [module, command])
     package = site / "onnxedit"
     # Under names of their own, so that no other package's copy can stand in for them.
-    renamed = {name: name.replace("lib", "libonnxedit-", 1) for name in libraries if name != RUNTIME}
+    renamed = {
+        name: name.replace("lib", "libonnxedit-", 1) for name in libraries if name != RUNTIME
+    }
     for name, source in libraries.items():
         copy = package / "lib" / renamed.get(name, name)
         place(build, source, copy, ["."], renamed)

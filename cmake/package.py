@@ -49,7 +49,12 @@ def make_wheel(build: Path, prefix: Path, stage: Path, dist: Path) -> None:
     info = stage / prepare_metadata_for_build_wheel(str(stage))
     libraries = bundle(build, stage, info.with_suffix(".data") / "scripts")
     copy_licences(prefix, libraries.values(), info / "licenses")
-    needs = call(setting(build, "CMAKE_READELF"), "--version-info", *stage.rglob("*.so*"), build / "bin" / "onnxedit")
+    needs = call(
+        setting(build, "CMAKE_READELF"),
+        "--version-info",
+        *stage.rglob("*.so*"),
+        build / "bin" / "onnxedit",
+    )
     glibc = max(map(int, re.findall(r"Name: GLIBC_2\.(\d+)", needs)))
     python = "cp" + module_of(build)[1].replace(".", "")
     (info / "WHEEL").write_text(

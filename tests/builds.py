@@ -21,7 +21,9 @@ def call(*command, **options):
 def snapshot_repository():
     """A repository of the files as they are now, committed or not."""
     for name in ["cmake", "include", "onnxedit", "third_party"]:
-        shutil.copytree(ROOT / name, f"repository/{name}", ignore=shutil.ignore_patterns("node_modules"))
+        shutil.copytree(
+            ROOT / name, f"repository/{name}", ignore=shutil.ignore_patterns("node_modules")
+        )
     for name in ["CMakeLists.txt", "README.md", "pyproject.toml"]:
         shutil.copy(ROOT / name, "repository")
     git = ["git", "-C", "repository", "-c", "user.name=test", "-c", "user.email=test@example.com"]
@@ -34,7 +36,18 @@ def snapshot_repository():
 def build_examples(*options, source=ROOT / "examples", env=None):
     shutil.copytree(source, "project")
     cmake, ninja = shutil.which("cmake"), shutil.which("ninja")
-    call(cmake, "-S", "project", "-B", "out", "-G", "Ninja", f"-DCMAKE_MAKE_PROGRAM={ninja}", *options, env=env)
+    call(
+        cmake,
+        "-S",
+        "project",
+        "-B",
+        "out",
+        "-G",
+        "Ninja",
+        f"-DCMAKE_MAKE_PROGRAM={ninja}",
+        *options,
+        env=env,
+    )
     call(cmake, "--build", "out", "--parallel", os.cpu_count(), env=env)
 
 
@@ -58,5 +71,3 @@ def check_editing_examples():
     np.testing.assert_array_equal(weights(converted)["fc.bias"], 2 * weights(original)["fc.bias"])
     for name in ["fixed", "patched", "part", "converted"]:
         full_check(f"{name}.onnx")
-
-

@@ -48,7 +48,9 @@ def _files_that_the_docs_name(_in_own_folder):
     Path("ort-gpu/lib/libonnxruntime.so").symlink_to(ROOT / "build/env/lib/libonnxruntime.so")
 
 
-@pytest.mark.parametrize("page", [it for it in PAGES if commands_of(it) and it.stem != "recipes"], ids=lambda it: it.name)
+@pytest.mark.parametrize(
+    "page", [it for it in PAGES if commands_of(it) and it.stem != "recipes"], ids=lambda it: it.name
+)
 def test_commands(page):
     for line in commands_of(page):
         words = shlex.split(line, comments=True)
@@ -59,7 +61,9 @@ def test_commands(page):
             served.process.communicate()
             continue
         path = f"{BINARY.parent}{os.pathsep}{os.environ['PATH']}"
-        result = subprocess.run(["sh", "-c", line], env=os.environ | {"PATH": path}, capture_output=True, text=True)
+        result = subprocess.run(
+            ["sh", "-c", line], env=os.environ | {"PATH": path}, capture_output=True, text=True
+        )
         if "cuda" in words:
             assert "CUDAExecutionProvider" not in onnxruntime.get_available_providers()
             assert 'has no provider "cuda"' in result.stderr
@@ -68,13 +72,17 @@ def test_commands(page):
 
 
 def test_the_transcript():
-    (block,) = re.findall(r"^```\n\$ (.*?)^```", (ROOT / "docs/simplify.md").read_text(), re.S | re.M)
+    (block,) = re.findall(
+        r"^```\n\$ (.*?)^```", (ROOT / "docs/simplify.md").read_text(), re.S | re.M
+    )
     command, output = block.split("\n", 1)
     shutil.copytree(ROOT / "tests/cases", "tests/cases")
     assert onnxedit(*command.split()[1:]).stdout == output
 
 
-@pytest.mark.parametrize("page", [it for it in PAGES if blocks(it.read_text(), "python")], ids=lambda it: it.name)
+@pytest.mark.parametrize(
+    "page", [it for it in PAGES if blocks(it.read_text(), "python")], ids=lambda it: it.name
+)
 def test_python(page):
     names = {}
     for section in page.read_text().split("\n### "):

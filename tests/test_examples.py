@@ -9,6 +9,7 @@ from builds import CLASSIFIER, build_examples, call, check_editing_examples, sna
 from onnx import numpy_helper
 from support import BINARY, ROOT, parse, run, sample, save, weights
 
+
 def merged_decoder():
     """A one-layer decoder with optimum's names, and an If for whether it has a cache."""
     model = parse("""g (int64[batch,sequence] input_ids, int64[batch,total] attention_mask,

@@ -4,6 +4,7 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -60,6 +61,12 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::filesy
     file->temporary_ = name;
   }
   const int fd = file->descriptor_.get();
+  // fallocate would fill the disk, for other programs too, before it failed.
+  if (struct statvfs disk{}; options.size > kBufferSize && fstatvfs(fd, &disk) == 0 &&
+                             disk.f_blocks > 0 && options.size > disk.f_bfree * disk.f_frsize) {
+    errno = ENOSPC;
+    return FileError("write", target);
+  }
   if (options.size > kBufferSize &&
       fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(options.size)) != 0 &&
       (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {

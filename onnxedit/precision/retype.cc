@@ -38,6 +38,7 @@ class Retyper {
     }
     for (const Value* value : values) ABSL_RETURN_IF_ERROR(Connect(*value));
     for (const Node* cast : casts_) {
+      if (cast->input(0) == nullptr || cast->output() == nullptr) continue;
       // One that now casts to the type that it gets.
       const auto source = types_.find(cast->input(0));
       const ElementType type =

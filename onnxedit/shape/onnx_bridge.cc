@@ -65,10 +65,13 @@ class Bridge final : public onnx::InferenceContext, public onnx::GraphInferencer
   }
   size_t getNumInputs() const override { return input_types_.size(); }
   size_t getNumOutputs() const override { return output_types_.size(); }
-  bool hasInput(size_t slot) const override { return slot < getNumInputs() && getInputType(slot); }
+  bool hasInput(size_t slot) const override {
+    return slot < getNumInputs() && input_types_[slot].value_case() != TypeProto::VALUE_NOT_SET;
+  }
+  // Several of ONNX's functions take for granted that the first input has a type.
   const TypeProto* getInputType(size_t slot) const override {
     const TypeProto& type = input_types_.at(slot);
-    return type.value_case() == TypeProto::VALUE_NOT_SET ? nullptr : &type;
+    return hasInput(slot) || (slot == 0 && op_.has_input(slot)) ? &type : nullptr;
   }
   TypeProto* getOutputType(size_t slot) override { return &output_types_.at(slot); }
   const onnx::SparseTensorProto* getInputSparseData(size_t /*slot*/) const override {

@@ -71,6 +71,12 @@ struct OpContext {
   std::vector<std::pair<Dim, Dim>> ties;
 };
 
+// OpContext::Numbers, for those who hold a node and the shape of its input, which may be null.
+inline std::optional<Dims> ListedNumbers(const onnx::NodeProto& node, std::string_view attribute,
+                                         const ValueShape* input) {
+  return OpContext{.node = &node, .inputs = {input}}.Numbers(attribute, 0);
+}
+
 // An axis counted from the front; nothing if it is out of range.
 std::optional<size_t> Axis(int64_t axis, size_t rank);
 // The axes as numbers, or all of them if the list is absent; nothing if any is unknown or invalid.

@@ -10,7 +10,6 @@
 #include "onnxedit/model/constant_data.h"
 #include "onnxedit/shape/inference.h"
 #include "onnxedit/shape/onnx_bridge.h"
-#include "onnxedit/shape/ops.h"
 #include "onnxedit/shape/polynomial.h"
 #include "onnxedit/shape/value_shape.h"
 
@@ -128,8 +127,17 @@ void FindHazard(const Node& node, OpContext& op) {
   for (const std::string_view name : {"group", "blocksize", "num_outputs"}) {
     if (op.Int(name, 1) < 1) op.Fail("its ", name, " must be 1 or more");
   }
-  if (!IsOneOf(node, {"Col2Im", "ConstantOfShape", "Expand", "Reshape", "Unsqueeze"})) return;
-  const std::optional<Shape>& dims = op.input(node.Is("ConstantOfShape") ? 0 : 1).dims;
+  if (const int64_t axis = op.Int("axis", 0);
+      axis > int64_t{kHighestRank} || axis < -int64_t{kHighestRank})
+    op.Fail("its axis ", axis, " is out of range");
+  // The inputs that have an element for each dim.
+  static const auto* const kSlots = new absl::flat_hash_map<std::string_view, size_t>{
+      {"AffineGrid", 1}, {"CenterCropPad", 1}, {"Col2Im", 1},  {"ConstantOfShape", 0},
+      {"Expand", 1},     {"MaxUnpool", 2},     {"Reshape", 1}, {"Resize", 3},
+      {"Tile", 1},       {"Unsqueeze", 1}};
+  const auto slot = kSlots->find(node.op_type());
+  if (slot == kSlots->end()) return;
+  const std::optional<Shape>& dims = op.input(slot->second).dims;
   const int64_t rank = dims && dims->size() == 1 ? dims->front().constant().value_or(0) : 0;
   if (std::cmp_greater(rank, kHighestRank))
     op.Fail("its result would have rank ", rank, ", past the limit of ", kHighestRank);

@@ -48,9 +48,8 @@ std::optional<Number> RuleContext::Scalar(const Value* value) const {
 
 std::optional<Dims> RuleContext::Ints(const Node& node, std::string_view attribute,
                                       size_t slot) const {
-  const OpContext op{.node = &node.proto(),
-                     .inputs = {node.input(slot) ? &shape(node.input(slot)) : nullptr}};
-  return op.Numbers(attribute, 0);
+  return ListedNumbers(node.proto(), attribute,
+                       node.input(slot) ? &shape(node.input(slot)) : nullptr);
 }
 
 const Node* RuleContext::Feeder(const Value* value,

@@ -9,7 +9,9 @@ def complete_in_bash(line):
     script = """eval "$(onnxedit completion bash)"
         COMP_LINE=$1 COMP_POINT=${#1}; _onnxedit; printf '%s\\n' "${COMPREPLY[@]}" """
     environment = os.environ | {"PATH": f"{BINARY.parent}:{os.environ['PATH']}"}
-    return subprocess.check_output(["bash", "-c", script, "bash", line], env=environment, text=True).split()
+    return subprocess.check_output(
+        ["bash", "-c", script, "bash", line], env=environment, text=True
+    ).split()
 
 
 @pytest.mark.parametrize(
@@ -28,8 +30,11 @@ def complete_in_bash(line):
     ],
 )
 def test_bash_completes(line, wanted):
-    save(parse("""g (float[1] "input:0") => (float[1] y) {
-        "onnx::Relu_1" = Relu("input:0")  "$(touch a)" = Neg("onnx::Relu_1")  y = Abs("$(touch a)") }"""))
+    save(
+        parse("""g (float[1] "input:0") => (float[1] y) {
+        "onnx::Relu_1" = Relu("input:0")  "$(touch a)" = Neg("onnx::Relu_1")
+        y = Abs("$(touch a)") }""")
+    )
     assert complete_in_bash(line) == wanted
 
 

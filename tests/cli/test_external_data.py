@@ -3,8 +3,6 @@
 import os
 import resource
 import shutil
-import subprocess
-import time
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +11,6 @@ import pytest
 from numpy.testing import assert_equal
 from onnx import numpy_helper
 from support import (
-    BINARY,
     edit,
     full_check,
     onnxedit,

@@ -12,10 +12,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxedit as module
 import pytest
 from onnx import numpy_helper
 from support import BINARY, ROOT, onnxedit, parse, refusal, save, snapshot, weights
+
+import onnxedit as module
 
 SIZE = 500_000
 
@@ -23,7 +24,9 @@ SIZE = 500_000
 def filled(value, size=SIZE):
     model = parse(f"g (float[{size}] x) => (float[{size}] y) {{ y = Sum(x, w0, w1, w2) }}")
     for i in range(3):
-        model.graph.initializer.append(numpy_helper.from_array(np.full(size, value, np.float32), f"w{i}"))
+        model.graph.initializer.append(
+            numpy_helper.from_array(np.full(size, value, np.float32), f"w{i}")
+        )
     return model
 
 
@@ -41,7 +44,9 @@ def start_fill(value, output, source="in.onnx"):
     )
 
 
-@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM], ids=lambda it: it.name)
+@pytest.mark.parametrize(
+    "stop", [signal.SIGKILL, signal.SIGINT, signal.SIGTERM], ids=lambda it: it.name
+)
 @pytest.mark.parametrize("data", [None, "in.onnx.data"])
 @pytest.mark.parametrize("output", ["in.onnx", "out.onnx"])
 def test_a_save_stopped_at_any_moment(output, data, stop):
@@ -109,7 +114,11 @@ def test_a_read_only_folder(output):
     with contextlib.ExitStack() as stack:
         os.chmod("models", 0o555)
         stack.callback(os.chmod, "models", 0o755)
-        result = subprocess.run([*without_privileges(), "rename", "models/in.onnx", "x=z", *output], capture_output=True, text=True)
+        result = subprocess.run(
+            [*without_privileges(), "rename", "models/in.onnx", "x=z", *output],
+            capture_output=True,
+            text=True,
+        )
     assert (result.returncode, "Permission denied" in result.stderr) == (2, True)
     assert snapshot() == before
 
@@ -118,8 +127,20 @@ def test_spaces_and_korean_names_change_nothing():
     save(filled(1, 2000), "plain/in.onnx", data="in.onnx.data")
     save(filled(1, 2000), "내 모델/입력 파일.onnx", data="가중치 1.data")
     np.save("내 모델/새 값.npy", np.full(2000, 2, np.float32))
-    for source, output in (("plain/in.onnx", "plain/결과 1.onnx"), ("내 모델/입력 파일.onnx", "내 모델/결과 1.onnx")):
-        result = onnxedit("set-tensor", source, "w?=@내 모델/새 값.npy", "--all", "--verify", "-o", output, env=os.environ | {"LC_ALL": "C"})
+    for source, output in (
+        ("plain/in.onnx", "plain/결과 1.onnx"),
+        ("내 모델/입력 파일.onnx", "내 모델/결과 1.onnx"),
+    ):
+        result = onnxedit(
+            "set-tensor",
+            source,
+            "w?=@내 모델/새 값.npy",
+            "--all",
+            "--verify",
+            "-o",
+            output,
+            env=os.environ | {"LC_ALL": "C"},
+        )
         assert output in result.stdout and value_in(output) == 2
         onnxedit("run", output, "--save", "출력 폴더")
     assert snapshot("plain")["결과 1.onnx"] == snapshot("내 모델")["결과 1.onnx"]
@@ -130,9 +151,16 @@ def test_spaces_and_korean_names_change_nothing():
 def comma_locale(monkeypatch):
     """Builds a locale that differs from C in its numbers alone."""
     characters = "".join(f"<U{code:04X}> /x{code:02x}\n" for code in range(128))
-    Path("ascii").write_text(f"<code_set_name> ANSI_X3.4-1968\n<escape_char> /\nCHARMAP\n{characters}END CHARMAP\n")
-    Path("source").write_text('LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n')
-    subprocess.run([shutil.which("localedef"), "-c", "-f", "./ascii", "-i", "./source", "./comma"], capture_output=True)
+    Path("ascii").write_text(
+        f"<code_set_name> ANSI_X3.4-1968\n<escape_char> /\nCHARMAP\n{characters}END CHARMAP\n"
+    )
+    Path("source").write_text(
+        'LC_NUMERIC\ndecimal_point ","\nthousands_sep "."\ngrouping 3\nEND LC_NUMERIC\n'
+    )
+    subprocess.run(
+        [shutil.which("localedef"), "-c", "-f", "./ascii", "-i", "./source", "./comma"],
+        capture_output=True,
+    )
     monkeypatch.setenv("LOCPATH", os.getcwd())
     monkeypatch.setenv("LC_NUMERIC", "comma")
     monkeypatch.delenv("LC_ALL", raising=False)
@@ -141,12 +169,22 @@ def comma_locale(monkeypatch):
 
 
 def test_a_decimal_comma_changes_nothing(comma_locale):
-    script = "set-clip --min -0.5 --max 1234.5\nset-attr alpha=0.25 --op Gemm\nadd-node 'z = Elu<alpha=1.5>(output)'\nadd-output z\nsimplify"
+    script = """set-clip --min -0.5 --max 1234.5
+        set-attr alpha=0.25 --op Gemm
+        add-node 'z = Elu<alpha=1.5>(output)'
+        add-output z
+        simplify"""
 
     def everything():
         model = module.load(ROOT / "examples" / "classifier.onnxtxt")
         report = model.apply(script)
-        return model.to_bytes(), model.to_text(max_elements=None), model.to_svg(), repr(report), model.run()["z"].tolist()
+        return (
+            model.to_bytes(),
+            model.to_text(max_elements=None),
+            model.to_svg(),
+            repr(report),
+            model.run()["z"].tolist(),
+        )
 
     usual = everything()
     locale.setlocale(locale.LC_NUMERIC, "")

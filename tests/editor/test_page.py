@@ -7,7 +7,20 @@ import numpy as np
 import onnx
 import pytest
 from playwright.sync_api import expect
-from support import ROOT, case, full_check, graphs, names, onnxedit, ops, parse, sample, save, shapes, weights
+from support import (
+    ROOT,
+    case,
+    full_check,
+    graphs,
+    names,
+    onnxedit,
+    ops,
+    parse,
+    sample,
+    save,
+    shapes,
+    weights,
+)
 
 expect.set_options(timeout=20_000)
 
@@ -65,7 +78,9 @@ def saved(page):
 
 def test_look(view, classifier):
     page = view(classifier)
-    tops = [box(page, text).bounding_box()["y"] for text in ("input", "Conv", "Clip", "Gemm", "output")]
+    tops = [
+        box(page, text).bounding_box()["y"] for text in ("input", "Conv", "Clip", "Gemm", "output")
+    ]
     assert tops == sorted(tops)
     expect(box(page, "Conv")).to_contain_text("‹4×3×1×1›")
     expect(box(page, "Constant")).to_have_count(0)
@@ -79,7 +94,9 @@ def test_look(view, classifier):
     values = weights(onnx.load(classifier))["fc.weight"]
     expect(page.get_by_label("Data")).to_contain_text(f"{values.min():g} to {values.max():g}")
     expect(page.get_by_label("Histogram")).to_be_visible()
-    np.testing.assert_array_equal(np.float32(page.locator(".elements code").all_inner_texts()), values.ravel())
+    np.testing.assert_array_equal(
+        np.float32(page.locator(".elements code").all_inner_texts()), values.ravel()
+    )
 
     light = page.locator(".card").first.evaluate("card => getComputedStyle(card).fill")
     press(page, "Light or dark")
@@ -143,7 +160,15 @@ def test_edit_undo_save_and_replay(view, classifier):
     press(page, "Make an output")
 
     model = saved(page)
-    assert [op for op in ops(model) if op != "Constant"] == ["Cast", "Conv", "Clip", "GlobalAveragePool", "Flatten", "Gemm", "Mul"]
+    assert [op for op in ops(model) if op != "Constant"] == [
+        "Cast",
+        "Conv",
+        "Clip",
+        "GlobalAveragePool",
+        "Flatten",
+        "Gemm",
+        "Mul",
+    ]
     assert shapes(model)["it's an image"] == [2, 3, 8, 8]
     assert names(model.graph.output) == ["output", "features"]
     assert weights(model)["conv.bias"].tolist() == [1, 2, 3, 4]
@@ -173,8 +198,13 @@ def test_rewire_by_pointing(view, classifier):
 
 def test_an_edit_hits_no_namesake(view):
     branch = "b () => (float[2] r) { [n] r = Elu(t) }"
-    page = view(save(parse(f"""g (float[2] x, bool c) => (float[2] y) {{
-        [n] t = Elu(x)  y = If(c) <then_branch = {branch}, else_branch = {branch}> }}"""), "models/in.onnx"))
+    page = view(
+        save(
+            parse(f"""g (float[2] x, bool c) => (float[2] y) {{
+        [n] t = Elu(x)  y = If(c) <then_branch = {branch}, else_branch = {branch}> }}"""),
+            "models/in.onnx",
+        )
+    )
     for alpha, node in enumerate(("n0", "n2", "n3"), 2):
         page.locator(f".box[data-id={node}]").click()
         settle(page)
@@ -188,7 +218,9 @@ def test_a_click_comes_after_the_typing_that_it_ends(view, classifier):
     click(page, "Clip")
     page.get_by_label("Name", exact=True).fill("renamed")
     press(page, "Remove")
-    expect(steps(page)).to_have_text(["rename relu6=renamed --kind node", "remove-node --nodes renamed"])
+    expect(steps(page)).to_have_text(
+        ["rename relu6=renamed --kind node", "remove-node --nodes renamed"]
+    )
 
 
 def test_a_refusal_shows_at_its_node(view, classifier):
@@ -223,7 +255,9 @@ def test_it_asks_before_replacing_or_leaving_and_a_reload_loses_nothing(view, cl
 
 
 def test_groups_and_bodies_open(view):
-    body = "\n".join(f'["/encoder/layer.{i // 50}/Neg_{i}"] v{i + 1} = Neg(v{i})' for i in range(600))
+    body = "\n".join(
+        f'["/encoder/layer.{i // 50}/Neg_{i}"] v{i + 1} = Neg(v{i})' for i in range(600)
+    )
     page = view(save(parse(f"g (float[2] v0) => (float[2] v600) {{ {body} }}")))
     expect(box(page, "Neg")).to_have_count(0)
     box(page, "layer.1").dblclick()

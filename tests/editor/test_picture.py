@@ -37,7 +37,15 @@ def test_text_stays_text():
     model = onnx.ModelProto.FromString(model.SerializeToString().replace(b"xxxx", b"\xff<b>"))
     svg = draw(model)
     assert texts(svg, "op")[0].startswith("]]></text><script/>&\\x00\\x1b")
-    assert {element.tag.removeprefix(SVG) for element in svg.iter()} <= {"svg", "style", "g", "rect", "path", "text", "title"}
+    assert {element.tag.removeprefix(SVG) for element in svg.iter()} <= {
+        "svg",
+        "style",
+        "g",
+        "rect",
+        "path",
+        "text",
+        "title",
+    }
 
 
 def test_it_writes_only_svg():
@@ -50,10 +58,18 @@ def random_graph(seed, size):
     scopes = [[], ["a", "b", "c/d", "c/e", ""]][seed % 2]
     lines = []
     for i in range(1, size + 1):
-        scope = chance.choice(scopes) if scopes and (i == 1 or chance.random() < 0.2) else lines[-1][0] if lines else ""
+        scope = (
+            chance.choice(scopes)
+            if scopes and (i == 1 or chance.random() < 0.2)
+            else lines[-1][0]
+            if lines
+            else ""
+        )
         far = chance.choice([0, chance.randrange(i), max(i - 3, 0), i - 1])
         lines.append((scope, f'["{scope}{"/" * bool(scope)}n{i}"] v{i} = Add(v{i - 1}, v{far})'))
-    return parse(f"g (float[2] v0) => (float[2] v{size}) {{ {' '.join(text for _, text in lines)} }}")
+    return parse(
+        f"g (float[2] v0) => (float[2] v{size}) {{ {' '.join(text for _, text in lines)} }}"
+    )
 
 
 @pytest.mark.parametrize(("seed", "size"), [(1, 40), (2, 150), (3, 300), (4, 700), (5, 700)])
@@ -68,7 +84,9 @@ def test_boxes_are_apart_and_below_their_producers(serve, seed, size):
             for low, high in ((a, b), (b, a))
         )
     assert all(boxes[f"n{i}"]["y"] < boxes[f"n{i + 1}"]["y"] for i in range(size - 1))
-    assert sum('class="arrow"' in piece["svg"] for piece in pieces) == 1 + sum(len(set(node.input)) for node in model.graph.node)
+    assert sum('class="arrow"' in piece["svg"] for piece in pieces) == 1 + sum(
+        len(set(node.input)) for node in model.graph.node
+    )
 
 
 def test_a_large_graph_without_scopes_is_grouped_by_position():

@@ -35,7 +35,9 @@ def test_requests_need_the_token_and_a_loopback_host_and_origin(serve, model):
     for origin in ("http://example.test", "null", "http://127.0.0.1:1"):
         assert served.request("POST", state, "{}", Origin=origin)[0] == 403
     listening = [line.split()[1] for line in Path("/proc/net/tcp").read_text().splitlines()]
-    assert {it for it in listening if it.endswith(f":{served.port:04X}")} == {f"0100007F:{served.port:04X}"}
+    assert {it for it in listening if it.endswith(f":{served.port:04X}")} == {
+        f"0100007F:{served.port:04X}"
+    }
     assert "cannot listen" in onnxedit("view", model, "--port", served.port, status=2).stderr
 
 
@@ -57,8 +59,19 @@ def test_the_page_cannot_leave_the_folder(serve, model):
     Path("models/link.npy").symlink_to("../outside.npy")
     Path("models/up").symlink_to("..")
     served, before = serve(model), snapshot()
-    for path in ("../outside.npy", Path("outside.npy").resolve(), "link.npy", "up/outside.npy", "../missing.npy", "no/../up/outside.npy"):
-        for line in (f"set-tensor w=@{path}", f"add-tensor t=@{path}", f"insert-node Add --after y --const @{path}"):
+    for path in (
+        "../outside.npy",
+        Path("outside.npy").resolve(),
+        "link.npy",
+        "up/outside.npy",
+        "../missing.npy",
+        "no/../up/outside.npy",
+    ):
+        for line in (
+            f"set-tensor w=@{path}",
+            f"add-tensor t=@{path}",
+            f"insert-node Add --after y --const @{path}",
+        ):
             assert "model's folder" in served.call("edit", text=line)["error"]
     for line in ("merge ../outside.onnx", "repack", "apply -", "rename x=z -o ../out.onnx"):
         assert "error" in served.call("edit", text=line)
@@ -68,7 +81,9 @@ def test_the_page_cannot_leave_the_folder(serve, model):
     assert "error" in served.call("save", name="in.data", replace=True)
     for extension in ("/../../out.npy", ".onnx", ".npy"):
         request = quote(json.dumps({"lines": [["set-tensor", "w="]], "extension": extension}))
-        assert served.request("POST", f"{served.root}upload?request={request}", b"nonsense")[0] == 422
+        assert (
+            served.request("POST", f"{served.root}upload?request={request}", b"nonsense")[0] == 422
+        )
     assert snapshot() == before
 
     Path("models/out.onnx").symlink_to("../outside.onnx")
@@ -77,7 +92,11 @@ def test_the_page_cannot_leave_the_folder(serve, model):
     assert snapshot()["outside.onnx"] == before["outside.onnx"]
 
 
-@pytest.mark.parametrize("body", ["", "[", "[]", '{"lines": 1}', '{"lines": [[]]}', '{"text": "#"}', "[" * 100_000], ids=lambda body: body[:20])
+@pytest.mark.parametrize(
+    "body",
+    ["", "[", "[]", '{"lines": 1}', '{"lines": [[]]}', '{"text": "#"}', "[" * 100_000],
+    ids=lambda body: body[:20],
+)
 def test_a_malformed_request_gets_an_error(serve, model, body):
     served = serve(model)
     assert served.request("POST", f"{served.root}api/edit", body)[0] == 422
@@ -89,7 +108,9 @@ def test_weights_come_as_slices_and_statistics(serve, model):
     found = served.call("search", query="large")["items"][0]
     assert len(json.dumps(served.call("details", ids=[found["id"]]))) < 1000
     part = served.call("slice", id=found["id"], index=123_456)
-    np.testing.assert_array_equal(np.float32(part["values"]), values[part["first"] :][: part["page"]])
+    np.testing.assert_array_equal(
+        np.float32(part["values"]), values[part["first"] :][: part["page"]]
+    )
     stats = served.call("statistics", id=found["id"])
     assert (stats["min"], stats["max"]) == (values.min(), values.max())
     assert stats["histogram"] == np.histogram(np.float64(values), 48)[0].tolist()
@@ -161,6 +182,10 @@ def test_after_any_edits_and_undos_the_script_gives_what_is_on_view(serve, name)
     assert Path("replayed.onnx").read_bytes() == Path("out.onnx").read_bytes()
     result = onnx.load("out.onnx")
     if not result.functions:
-        everything = {it.name for graph in graphs(result.graph) for it in [*graph.input, *graph.initializer]}
-        everything |= {it for graph in graphs(result.graph) for node in graph.node for it in node.output if it}
+        everything = {
+            it.name for graph in graphs(result.graph) for it in [*graph.input, *graph.initializer]
+        }
+        everything |= {
+            it for graph in graphs(result.graph) for node in graph.node for it in node.output if it
+        }
         assert values_on_view(served) == everything

@@ -23,7 +23,7 @@ def field(number, payload):
 
 
 def wires():
-    """Payloads that are large enough to be left in the file, in fields that repeat or are unknown."""
+    """Payloads large enough to be left in the file, in fields that repeat or are unknown."""
     unknown = b"\xf8\x07\x01\xfb\x07\x08\x01\xfc\x07"
     tensors = [
         numpy_helper.from_array(np.arange(260, dtype=np.float32), "w"),

@@ -8,7 +8,6 @@ import tarfile
 from pathlib import Path
 
 import onnx
-import pytest
 from builds import CLASSIFIER, build_examples, call, check_editing_examples, snapshot_repository
 from support import ROOT, shapes
 
@@ -25,12 +24,19 @@ assert "Gemm" in model.to_svg()
 onnx.checker.check_model(model.to_proto(), full_check=True)
 x = np.ones((1, 3, 8, 8), np.float32)
 (theirs,) = onnxruntime.InferenceSession(model.to_bytes()).run(None, {{"input": x}})
-np.testing.assert_allclose(onnxedit.from_proto(model.to_proto()).run(x)["output"], theirs, rtol=1e-5)
+ours = onnxedit.from_proto(model.to_proto()).run(x)["output"]
+np.testing.assert_allclose(ours, theirs, rtol=1e-5)
 """
 
 # As on a machine that never had the build's environment.
-PLAIN = {name: value for name, value in os.environ.items() if name not in ("CXX", "LDFLAGS", "CMAKE_PREFIX_PATH")}
-PLAIN["PATH"] = os.pathsep.join(it for it in PLAIN["PATH"].split(os.pathsep) if not it.startswith(str(ROOT)))
+PLAIN = {
+    name: value
+    for name, value in os.environ.items()
+    if name not in ("CXX", "LDFLAGS", "CMAKE_PREFIX_PATH")
+}
+PLAIN["PATH"] = os.pathsep.join(
+    it for it in PLAIN["PATH"].split(os.pathsep) if not it.startswith(str(ROOT))
+)
 
 
 def make_venv(name):
@@ -42,7 +48,9 @@ def make_venv(name):
 
 
 def check_command(command):
-    call(command, "set-dims", CLASSIFIER, "input=1,3,8,8", "--verify", "-o", "fixed.onnx", env=PLAIN)
+    call(
+        command, "set-dims", CLASSIFIER, "input=1,3,8,8", "--verify", "-o", "fixed.onnx", env=PLAIN
+    )
     assert shapes(onnx.load("fixed.onnx"))["output"] == [1, 3]
 
 
@@ -65,8 +73,12 @@ print(open("/proc/self/maps").read())"""
     assert "onnxedit/lib/libonnxruntime" in mapped and f"{ROOT}/build/env/lib/libonnx" not in mapped
     assert str(ROOT) not in call("ldd", bin / "onnxedit")
     check_module(bin)
-    Path("typed.py").write_text(f"import onnxedit\nsize: str = onnxedit.load('m').info().nodes\n")
-    checked = subprocess.run(["mypy", "--strict", "--python-executable", bin / "python", "typed.py"], capture_output=True, text=True)
+    Path("typed.py").write_text("import onnxedit\nsize: str = onnxedit.load('m').info().nodes\n")
+    checked = subprocess.run(
+        ["mypy", "--strict", "--python-executable", bin / "python", "typed.py"],
+        capture_output=True,
+        text=True,
+    )
     assert 'expression has type "int"' in checked.stdout and "Found 1 error" in checked.stdout
 
     (archive,) = Path("dist").glob("*.tar.gz")
@@ -78,7 +90,12 @@ print(open("/proc/self/maps").read())"""
     assert str(ROOT) not in call("ldd", prefix / "bin" / "onnxedit")
     # With the system's compiler, where there is one.
     compiler = shutil.which("g++", path=PLAIN["PATH"]) or os.environ["CXX"]
-    build_examples(f"-Donnxedit_ROOT={prefix}", f"-DCMAKE_CXX_COMPILER={compiler}", source=prefix / "share/onnxedit/examples", env=PLAIN)
+    build_examples(
+        f"-Donnxedit_ROOT={prefix}",
+        f"-DCMAKE_CXX_COMPILER={compiler}",
+        source=prefix / "share/onnxedit/examples",
+        env=PLAIN,
+    )
     assert f"{ROOT}/build/env/include" not in Path("out/build.ninja").read_text()
     check_editing_examples()
 
@@ -86,7 +103,13 @@ print(open("/proc/self/maps").read())"""
 def test_pip_install_from_source(tmp_path):
     repository = snapshot_repository()
     bin = make_venv("venv")
-    failed = subprocess.run([bin / "pip", "install", repository], env=PLAIN | {"CXX": os.environ["CXX"], "CMAKE_ARGS": f"-DCMAKE_IGNORE_PREFIX_PATH={ROOT}/build/env"}, capture_output=True, text=True)
+    failed = subprocess.run(
+        [bin / "pip", "install", repository],
+        env=PLAIN
+        | {"CXX": os.environ["CXX"], "CMAKE_ARGS": f"-DCMAKE_IGNORE_PREFIX_PATH={ROOT}/build/env"},
+        capture_output=True,
+        text=True,
+    )
     assert failed.returncode != 0 and "ONNX 1.22 or later" in failed.stdout + failed.stderr
 
     # Unoptimised, and the second build from the first one's cache, to save minutes.

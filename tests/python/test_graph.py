@@ -5,9 +5,10 @@ import random
 
 import numpy as np
 import onnx
-import onnxedit
 import pytest
 from support import CASES, ROOT, case, full_check, names, ops, parse, run
+
+import onnxedit
 
 CLASSIFIER = ROOT / "examples" / "classifier.onnxtxt"
 
@@ -23,7 +24,10 @@ def test_a_walk_sees_what_the_proto_holds(name):
         assert all(value.producer == node for value in node.outputs if value)
         assert list(node.attributes) == names(wanted.attribute)
         for attribute in wanted.attribute:
-            ours, theirs = node.attributes[attribute.name], onnx.helper.get_attribute_value(attribute)
+            ours, theirs = (
+                node.attributes[attribute.name],
+                onnx.helper.get_attribute_value(attribute),
+            )
             if attribute.HasField("g"):
                 assert [inner.op_type for inner in ours.nodes] == [n.op_type for n in theirs.node]
             elif attribute.HasField("t"):
@@ -33,7 +37,9 @@ def test_a_walk_sees_what_the_proto_holds(name):
 
 
 def test_shapes_follow_edits():
-    model = onnxedit.from_proto(parse("g (float[n,?] x) => (float[?,?] y) { y = Concat<axis=0>(x, x) }"))
+    model = onnxedit.from_proto(
+        parse("g (float[n,?] x) => (float[?,?] y) { y = Concat<axis=0>(x, x) }")
+    )
     y = model.value("y")
     assert (y.shape, y.dtype) == (("2*n", None), np.float32)
     model.set_dims({"x": [2, 5]})
@@ -41,8 +47,10 @@ def test_shapes_follow_edits():
 
 
 def test_edits_through_handles():
-    model = onnxedit.from_proto(parse("""g (float[2] a, float[2] b) => (float[2] y) {
-        t = LeakyRelu(a)  u = Neg(t)  y = Mul(u, u) }"""))
+    model = onnxedit.from_proto(
+        parse("""g (float[2] a, float[2] b) => (float[2] y) {
+        t = LeakyRelu(a)  u = Neg(t)  y = Mul(u, u) }""")
+    )
     leaky, neg, mul = model.nodes
     leaky.attributes["alpha"] = 0.5
     leaky.name = "leaky"
@@ -61,7 +69,9 @@ def test_edits_through_handles():
 
 
 def test_nodes_of_one_name_are_told_apart():
-    model = onnxedit.from_proto(parse("g (float[2] x) => (float[2] y) { [n] t = Elu(x) [n] y = Elu(t) }"))
+    model = onnxedit.from_proto(
+        parse("g (float[2] x) => (float[2] y) { [n] t = Elu(x) [n] y = Elu(t) }")
+    )
     model.nodes[1].attributes["alpha"] = 2.0
     model.set_attr({"alpha": 3}, nodes="t")
     assert [node.attribute[0].f for node in model.to_proto().graph.node] == [3, 2]
@@ -70,7 +80,9 @@ def test_nodes_of_one_name_are_told_apart():
 def test_a_tensor_attribute_keeps_its_dtype():
     model = onnxedit.from_proto(parse("g (int64[1] n) => (float[?] y) { y = ConstantOfShape(n) }"))
     model.nodes[0].attributes["value"] = np.float16([3])
-    np.testing.assert_array_equal(run(model.to_proto(), n=np.int64([2]))[0], np.float16([3, 3]), strict=True)
+    np.testing.assert_array_equal(
+        run(model.to_proto(), n=np.int64([2]))[0], np.float16([3, 3]), strict=True
+    )
 
 
 def test_names_that_are_not_utf8_go_both_ways():
@@ -92,7 +104,13 @@ def test_a_handle_to_a_removed_part_raises():
     bound, attributes = clip.inputs[2], clip.attributes
     clip.remove()
     assert clip.is_removed and "removed" in repr(clip)
-    for use in (lambda: clip.inputs, clip.remove, lambda: bound.array, lambda: len(attributes), lambda: model.remove_node(clip)):
+    for use in (
+        lambda: clip.inputs,
+        clip.remove,
+        lambda: bound.array,
+        lambda: len(attributes),
+        lambda: model.remove_node(clip),
+    ):
         with pytest.raises(onnxedit.RemovedError):
             use()
 

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxedit
 import pytest
 import support
 from support import ROOT, case, full_check, names, ops, parse, run, sample, save, shapes, weights
+
+import onnxedit
 
 CLASSIFIER = ROOT / "examples" / "classifier.onnxtxt"
 
@@ -35,7 +36,9 @@ def test_a_script_from_load_to_save(model):
     assert (written.path, written.bytes) == (Path("out.onnx"), Path("out.onnx").stat().st_size)
     full_check("out.onnx")
     x, w = sample(1, 3, 8, 8), weights(original)
-    convolved = np.einsum("nchw,oc->nohw", x, w["conv.weight"][..., 0, 0]) + w["conv.bias"][:, None, None]
+    convolved = (
+        np.einsum("nchw,oc->nohw", x, w["conv.weight"][..., 0, 0]) + w["conv.bias"][:, None, None]
+    )
     expected = convolved.clip(0, 1).mean((2, 3)) @ w["fc.weight"].T + 2 * w["fc.bias"]
     np.testing.assert_allclose(run("out.onnx", input=x)[0], expected, rtol=1e-5)
 
@@ -46,10 +49,12 @@ EDITS = [
     ("set-dims --batch 4", lambda m: m.set_dims(batch=4)),
     ("set-clip --max 2.5 --nodes relu6", lambda m: m.set_clip(max=2.5, nodes=m.node("relu6"))),
     ("set-tensor fc.b*=0.1 --fill", lambda m: m.set_tensor({"fc.b*": 0.1}, fill=True)),
-    ("extract --inputs convolved --outputs features", lambda m: m.extract("convolved", [m.value("features")])),
+    ("extract --inputs convolved --outputs features",
+     lambda m: m.extract("convolved", [m.value("features")])),
     ("extract --op Conv Clip", lambda m: m.extract(op=["Conv", "Clip"])),
     ("add-output features", lambda m: m.add_output("features")),
-    ("add-output features\nremove-output output", lambda m: (m.add_output("features"), m.remove_output("output"))),
+    ("add-output features\nremove-output output",
+     lambda m: (m.add_output("features"), m.remove_output("output"))),
     ("infer-shapes", lambda m: m.infer_shapes()),
     ("simplify --opset 20 --skip dead-code", lambda m: m.simplify(opset=20, skip="dead-code")),
     ("rename input=image", lambda m: m.rename({m.inputs[0]: "image"})),
@@ -59,14 +64,16 @@ EDITS = [
     ("set-metadata a=b", lambda m: m.set_metadata({"a": "b"})),
     ("remove-node --op Clip", lambda m: m.remove_node(op="Clip")),
     ("remove-node --op Clip --downstream", lambda m: m.remove_node(op="Clip", downstream=True)),
-    ("insert-node Mul --after features --const 2", lambda m: m.insert_node("Mul", after="features", inputs=[2])),
+    ("insert-node Mul --after features --const 2",
+     lambda m: m.insert_node("Mul", after="features", inputs=[2])),
     ("insert-node Cast --after features --attr to=float32",
      lambda m: m.insert_node("Cast", after=m.value("features"), attributes={"to": np.float32})),
     ("replace-node --op Clip --to LeakyRelu --attr alpha=0.2",
      lambda m: m.replace_node(op="Clip", to="LeakyRelu", attributes={"alpha": 0.2})),
     ("add-node 'z = Neg(output)'", lambda m: m.add_node("z = Neg(output)")),
     ("add-input gain=float32[1]", lambda m: m.add_input("gain", "float32[1]")),
-    ("add-input a=int8[1]\nremove-input a", lambda m: (m.add_input("a", "int8[1]"), m.remove_input("a"))),
+    ("add-input a=int8[1]\nremove-input a",
+     lambda m: (m.add_input("a", "int8[1]"), m.remove_input("a"))),
     ("add-tensor mean=[0.5,1.0]", lambda m: m.add_tensor("mean", [0.5, 1.0])),
     ("set-input 2= --nodes relu6", lambda m: m.node("relu6").set_input(2, None)),
     ("rewire features=convolved", lambda m: m.rewire({"features": "convolved"})),
@@ -101,7 +108,11 @@ def test_every_command_has_a_counterpart():
 
 def test_what_it_tells(model):
     proto = parse(CLASSIFIER.read_text())
-    assert (model.path, model.ir_version, model.opset) == (CLASSIFIER, proto.ir_version, proto.opset_import[0].version)
+    assert (model.path, model.ir_version, model.opset) == (
+        CLASSIFIER,
+        proto.ir_version,
+        proto.opset_import[0].version,
+    )
     assert names(model.inputs) == names(proto.graph.input)
     assert model.info().parameters == sum(array.size for array in model.tensors.values())
     assert sorted(model.info().ops) == sorted(set(ops(proto)))
@@ -112,7 +123,9 @@ def test_what_it_tells(model):
 
 
 def test_faults_lead_to_their_nodes():
-    model = onnxedit.from_proto(parse("g (float[2] a, float[3] b) => (float[2] y) { [add] y = Add(a, b) }"))
+    model = onnxedit.from_proto(
+        parse("g (float[2] a, float[3] b) => (float[2] y) { [add] y = Add(a, b) }")
+    )
     assert model.check()[0].node == model.node("add")
 
 
@@ -126,18 +139,26 @@ def test_protos_bytes_and_text_go_both_ways():
     assert onnxedit.diff(onnxedit.from_text(model.to_text(max_elements=None)), model).same
     save(proto, "models/in.onnx", data="in.data")
     bare = onnx.load("models/in.onnx", load_external_data=False)
-    np.testing.assert_array_equal(onnxedit.from_proto(bare, data_folder="models").tensors["large"], sample(64, 64))
+    np.testing.assert_array_equal(
+        onnxedit.from_proto(bare, data_folder="models").tensors["large"], sample(64, 64)
+    )
 
 
 def test_a_proto_past_two_gib_goes_both_ways():
     proto = parse("g (uint8[1] x) => (uint8[1] y) { y = Identity(x) }")
     size = 750 << 20
     for i in range(3):
-        proto.graph.initializer.add(name=f"w{i}", data_type=2, dims=[size], raw_data=bytes([i]) * size)
+        proto.graph.initializer.add(
+            name=f"w{i}", data_type=2, dims=[size], raw_data=bytes([i]) * size
+        )
     model = onnxedit.from_proto(proto)
     del proto
     assert model.tensors["w2"][-1] == 2
-    assert [(t.name, t.raw_data[-1]) for t in model.to_proto().graph.initializer] == [("w0", 0), ("w1", 1), ("w2", 2)]
+    assert [(t.name, t.raw_data[-1]) for t in model.to_proto().graph.initializer] == [
+        ("w0", 0),
+        ("w1", 1),
+        ("w2", 2),
+    ]
 
 
 def test_a_copy_is_apart(model):

@@ -8,9 +8,10 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-import onnxedit
 import pytest
 from support import BINARY, ROOT, parse, run, sample, save
+
+import onnxedit
 
 CLASSIFIER = ROOT / "examples" / "classifier.onnxtxt"
 ENDLESS = """g (float[1] x) => (float[1] y) <int64 trips = {9223372036854775807}, bool go = {1}> {
@@ -33,7 +34,9 @@ def test_run_agrees_with_onnxruntime():
 
 
 def test_a_forgotten_input_is_not_made_up():
-    model = onnxedit.from_proto(parse("g (float[n] a, float[n] b) => (float[n] y) { y = Add(a, b) }"))
+    model = onnxedit.from_proto(
+        parse("g (float[n] a, float[n] b) => (float[n] y) { y = Add(a, b) }")
+    )
     with pytest.raises(ValueError, match='"b"'):
         model.run({"a": [1, 2]})
     with pytest.raises(KeyError, match='"c"'):
@@ -60,7 +63,14 @@ def test_compare_and_verify_are_true_only_if_results_agree():
     assert onnxedit.compare(original, expected + 0.1, x, atol=0.2)
 
 
-@pytest.mark.parametrize("call", ["model.run()", "onnxedit.compare(model, model)", "model.view(browser=False); raise KeyboardInterrupt"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "model.run()",
+        "onnxedit.compare(model, model)",
+        "model.view(browser=False); raise KeyboardInterrupt",
+    ],
+)
 def test_ctrl_c_stops_a_call_during_which_other_threads_run(call):
     script = f"""if True:
         import os, signal, threading, onnxedit
@@ -73,12 +83,17 @@ def test_ctrl_c_stops_a_call_during_which_other_threads_run(call):
             model.rename({{"x": "z"}})
             print("stopped", model.inputs[0].name)"""
     environment = os.environ | {"PYTHONPATH": str(ROOT / "build" / "python")}
-    output = subprocess.check_output([sys.executable, "-c", script], env=environment, timeout=60, text=True)
+    output = subprocess.check_output(
+        [sys.executable, "-c", script], env=environment, timeout=60, text=True
+    )
     assert output.endswith("stopped z\n")
 
 
 def test_ctrl_c_at_the_command_stops_a_run():
-    process = subprocess.Popen([BINARY, "run", save(parse(ENDLESS))], preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
+    process = subprocess.Popen(
+        [BINARY, "run", save(parse(ENDLESS))],
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     threading.Timer(0.5, process.send_signal, [signal.SIGINT]).start()
     assert process.wait(60) == -signal.SIGINT
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxedit
 import pytest
 from onnx import numpy_helper
 from support import parse, sample, save, weights
+
+import onnxedit
 
 TYPES = [name for name in onnx.TensorProto.DataType.keys() if name != "UNDEFINED"]  # noqa: SIM118
 
@@ -24,9 +25,16 @@ def holding(**arrays):
 @pytest.mark.parametrize("name", TYPES)
 def test_every_type_goes_both_ways(name, shape):
     dtype = onnx.helper.tensor_dtype_to_np_dtype(onnx.TensorProto.DataType.Value(name))
-    choices = {"STRING": ["한글", "", "\x03e"], "BOOL": [0, 1, 1], "INT2": [-2, 1, 0], "INT4": [-8, 7, 1], "FLOAT8E8M0": [1, 2, 4]}
+    choices = {
+        "STRING": ["한글", "", "\x03e"],
+        "BOOL": [0, 1, 1],
+        "INT2": [-2, 1, 0],
+        "INT4": [-8, 7, 1],
+        "FLOAT8E8M0": [1, 2, 4],
+    }
     first, second = (
-        np.resize(np.roll(np.array(choices.get(name, [1, 2, 3]), dtype), shift), shape) for shift in (0, 1)
+        np.resize(np.roll(np.array(choices.get(name, [1, 2, 3]), dtype), shift), shape)
+        for shift in (0, 1)
     )
     model = onnxedit.load(save(holding(w=first)))
     read = model.tensors["w"]
@@ -41,7 +49,8 @@ def test_every_type_goes_both_ways(name, shape):
 
 
 @pytest.mark.parametrize("array", [
-    sample(4, 6).T, sample(12, 4)[::2], sample(6, 4).astype(">f4"), sample(6, 4).astype(np.float64), sample(6, 4).tolist(),
+    sample(4, 6).T, sample(12, 4)[::2], sample(6, 4).astype(">f4"),
+    sample(6, 4).astype(np.float64), sample(6, 4).tolist(),
 ], ids=["transposed", "strided", "big-endian", "float64", "lists"])  # fmt: skip
 def test_any_layout_gives_the_same_values(array):
     model = onnxedit.from_proto(holding(w=np.zeros((6, 4), np.float32)))
@@ -84,7 +93,11 @@ def test_it_is_a_mapping_of_exact_names():
     proto.graph.node.append(onnx.helper.make_node("Constant", [], ["c"], value_ints=[3, 4]))
     tensors = onnxedit.from_proto(proto).tensors
     assert isinstance(tensors, MutableMapping)
-    assert {name: array.tolist() for name, array in tensors.items()} == {"a": [1], "b": [2], "c": [3, 4]}
+    assert {name: array.tolist() for name, array in tensors.items()} == {
+        "a": [1],
+        "b": [2],
+        "c": [3, 4],
+    }
     assert "a" in tensors and "x" not in tensors and 1 not in tensors and tensors.get("z") is None
     for key in ("*", "a,b", "x", "z"):
         with pytest.raises(KeyError):
@@ -98,8 +111,16 @@ def test_it_is_a_mapping_of_exact_names():
 
 def test_namesakes_in_subgraphs_have_keys_of_their_own():
     branch = "b () => (float[1] r) <float[1] w = {%d}> { r = Neg(w) }"
-    model = onnxedit.from_proto(parse(f"g (bool c) => (float[1] y) {{ y = If(c) <then_branch = {branch % 1}, else_branch = {branch % 2}> }}"))
+    model = onnxedit.from_proto(
+        parse(
+            "g (bool c) => (float[1] y) { y = If(c) "
+            f"<then_branch = {branch % 1}, else_branch = {branch % 2}> }}"
+        )
+    )
     for key, array in model.tensors.items():
         model.tensors[key] = array * 10
-    assert {key: array[0] for key, array in model.tensors.items()} == {"w (in y/then_branch)": 10, "w (in y/else_branch)": 20}
+    assert {key: array[0] for key, array in model.tensors.items()} == {
+        "w (in y/then_branch)": 10,
+        "w (in y/else_branch)": 20,
+    }
     assert model.tensors.pop("absent", None) is None

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnxedit/shape/op_context.h"
 #include "onnxedit/shape/ops.h"
 
 namespace onnxedit {
@@ -10,11 +11,8 @@ namespace {
 // An ints attribute or input; nothing if it is absent or not known.
 std::optional<Dims> ListOf(const Growth& growth, const Node& node, std::string_view name,
                            size_t slot) {
-  if (const onnx::AttributeProto* list = node.attribute(name))
-    return Dims(list->ints().begin(), list->ints().end());
-  const std::optional<Tensor> list =
-      node.input(slot) ? growth.inference().Now(*node.input(slot)).static_contents() : std::nullopt;
-  return list ? std::optional(list->ToVector<int64_t>()) : std::nullopt;
+  const Value* input = node.input(slot);
+  return ListedNumbers(node.proto(), name, input ? &growth.inference().Now(*input) : nullptr);
 }
 
 // Whether a Pad or Slice shifts or reverses the elements along an axis.
