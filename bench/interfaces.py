@@ -26,8 +26,9 @@ EXTREMES = {
 def commands(model: Path, names: list[str]) -> Iterator[tuple[str, dict[str, list[Word]]]]:
     for job, (words, _) in jobs(str(model), str(OUT), *names).items():
         common: list[Word] = [job, model, OUT, *names]
+        saved: list[Word] = [] if job in READS else ["-o", OUT]
         ways: dict[str, list[Word]] = {
-            "command": [ONNXEDIT, job, model, *words, *([] if job in READS else ["-o", OUT])],
+            "command": [ONNXEDIT, job, model, *words, *saved],
             "C++": [BUILD / "bin" / "jobs", *common],
             "Python": [sys.executable, BENCH / "jobs.py", *common],
         }

@@ -245,7 +245,7 @@ def main() -> None:
     parser.add_argument("--publish", action="store_true", help="then update docs/performance.md")
     options = parser.parse_args()
     if missing := [name for name in MODELS if not (CORPUS / f"{name}.onnx").exists()]:
-        export = [sys.executable, BENCH / "make_corpus.py", CORPUS, *missing]
+        export: list[str | Path] = [sys.executable, BENCH / "make_corpus.py", CORPUS, *missing]
         subprocess.run(export, check=True, stdout=sys.stderr)
     models = [CORPUS / f"{name}.onnx" for name in options.models]
     print(results.HEADER, end="")

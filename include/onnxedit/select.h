@@ -26,6 +26,8 @@ struct NodeFilter {
   std::vector<const Node*> handles = {};
   // As SelectScopes takes it. Empty for all.
   std::string scope = {};
+  // For a search: names and ops that match nothing are no error, and the result may be empty.
+  bool may_miss = false;
 
   bool empty() const { return names.empty() && op_types.empty() && handles.empty(); }
 };

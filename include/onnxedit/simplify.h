@@ -96,8 +96,10 @@ const std::vector<Rule>& StandardRules();
 struct SimplifyOptions {
   // Set first, as by SetDims and ConvertOpset.
   NamedDims dims = {};
+  std::vector<std::pair<std::string, int64_t>> symbols = {};
+  std::optional<DimSpec> batch = {};
   std::optional<int64_t> opset = {};
-  // Names of rules.
+  // Names of rules, or globs.
   std::vector<std::string> skip = {};
   // Tried after the standard ones.
   std::vector<Rule> extra_rules = {};

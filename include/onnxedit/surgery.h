@@ -22,7 +22,8 @@ using NamePairs = std::vector<std::pair<std::string, std::string>>;
 
 using AttributeValues = std::vector<std::pair<std::string, TensorValue>>;
 
-// From old names to new ones, all at once, so that two may swap.
+// From old names to new ones, all at once, so that two may swap. {"past.*", "cache.*"} renames
+// all values of the main graph that match.
 absl::StatusOr<EditReport> RenameValues(Model& model, const NamePairs& names,
                                         std::string_view scope = "");
 absl::StatusOr<EditReport> RenameNodes(Model& model, const NamePairs& names,

@@ -13,6 +13,8 @@ namespace onnxedit {
 
 struct EditReport {
   struct Change {
+    static Change OfNodeCount(int64_t before, int64_t after);
+
     std::string kind;  // "input", "output", "tensor", "node", ...
     std::string name;
     // Empty for what was added, or removed.

@@ -31,7 +31,7 @@ complete -o default -F _onnxedit onnxedit
 
 constexpr std::string_view kZsh = R"zsh(_onnxedit() {
   local -a found=(${(f)"$($words[1] --complete "${(@)words[2,CURRENT]}" 2>/dev/null)"})
-  (($#found)) || { _files; return }
+  (($#found)) || { compset -P '*[=@]'; _files; return }
   compadd -S '' -- ${(M)found:#*=}
   compadd -- ${found:#*=}
 }
@@ -78,13 +78,19 @@ Words NamesFor(const Command& command, std::string_view parameter, const std::st
   } else if (is({"NAME=DIMS", "--dims", "NAME=TYPE"}) ||
              (is({"PATTERN"}) && command.name == "remove-input")) {
     names = NamesOf(model->required_inputs());
+  } else if (is({"--symbol"})) {
+    for (const Port* input : model->interface(Port::Role::kInput)) {
+      for (const auto& dim : input->proto().type().tensor_type().shape().dim()) {
+        if (dim.has_dim_param()) names.push_back(dim.dim_param());
+      }
+    }
   } else if (is({"NAME", "PATTERN=VALUE"}) || (is({"PATTERN"}) && command.name == "tensors")) {
     names = NamesOf(ListConstants(*model));
   } else if (is({"PATTERN", "OLD=NEW", "--inputs", "--outputs", "--after", "--with"})) {
     names = NamesOf(command.name == "remove-output" ? model->graph().outputs()
                                                     : ValuesOf(model->graph()));
   }
-  if (parameter.find('=') != parameter.npos || is({"--dims"})) {
+  if (parameter.find('=') != parameter.npos || is({"--dims", "--symbol"})) {
     for (std::string& name : names) name += '=';
   }
   return names;
@@ -108,6 +114,9 @@ Words Candidates(std::span<const std::string> words) {
     candidates.emplace_back("--help");
   } else if (words.size() > 2) {
     candidates = NamesFor(**command, ParameterAt(**command, words), words[1]);
+    // The last of a list such as `a,b`.
+    const std::string earlier = words.back().substr(0, words.back().rfind(',') + 1);
+    for (std::string& name : candidates) name.insert(0, name.ends_with('=') ? "" : earlier);
   }
   return candidates;
 }

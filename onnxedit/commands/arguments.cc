@@ -9,6 +9,28 @@
 #include "onnxedit/tensor/number.h"
 
 namespace onnxedit {
+namespace {
+
+absl::StatusOr<Assignments> SplitPairs(std::span<const std::string> words,
+                                       absl::FunctionRef<bool(std::string_view)> names) {
+  Assignments pairs;
+  for (const std::string_view word : words) {
+    const size_t first = word.find('=');
+    if (first == word.npos && word.find(".onnx") != word.npos)
+      return Invalid("an output is given as -o ", Escape(word));
+    if (first == word.npos)
+      return Invalid(Quote(word), " needs the form NAME=VALUE, with no space around the =");
+    size_t split = first;
+    if (word.find('=', first + 1) != word.npos) {
+      while (split != word.npos && !names(word.substr(0, split))) split = word.find('=', split + 1);
+      if (split == word.npos) split = first;
+    }
+    pairs.emplace_back(word.substr(0, split), word.substr(split + 1));
+  }
+  return pairs;
+}
+
+}  // namespace
 
 const std::vector<std::string>& Arguments::List(std::string_view name) const {
   static const std::vector<std::string> kNone;
@@ -45,21 +67,7 @@ absl::StatusOr<std::optional<int64_t>> Arguments::Whole(std::string_view name,
 
 absl::StatusOr<Assignments> Arguments::Pairs(
     std::string_view name, absl::FunctionRef<bool(std::string_view)> names) const {
-  Assignments pairs;
-  for (const std::string_view word : List(name)) {
-    const size_t first = word.find('=');
-    if (first == word.npos && word.find(".onnx") != word.npos)
-      return Invalid("an output is given as -o ", Escape(word));
-    if (first == word.npos)
-      return Invalid(Quote(word), " needs the form NAME=VALUE, with no space around the =");
-    size_t split = first;
-    if (word.find('=', first + 1) != word.npos) {
-      while (split != word.npos && !names(word.substr(0, split))) split = word.find('=', split + 1);
-      if (split == word.npos) split = first;
-    }
-    pairs.emplace_back(word.substr(0, split), word.substr(split + 1));
-  }
-  return pairs;
+  return SplitPairs(List(name), names);
 }
 
 absl::StatusOr<Assignments> Arguments::Pairs(std::string_view name) const {
@@ -67,23 +75,48 @@ absl::StatusOr<Assignments> Arguments::Pairs(std::string_view name) const {
 }
 
 absl::StatusOr<NamedDims> Arguments::DimsFor(std::string_view name, const Model& model) const {
-  for (const std::string& word : List(name)) {
-    if (word.find('=') != word.npos || !ParseDims(word).ok() || word.find(".onnx") != word.npos ||
-        model.required_inputs().empty())
-      continue;
-    return Invalid("say whose dims those are, as in ",
-                   Quote(model.required_inputs()[0]->name() + "=" + word));
+  const auto is_port = [&](std::string_view left) {
+    return NamesAny(left, model.graph().inputs()) || NamesAny(left, model.graph().outputs());
+  };
+  std::vector<std::string> words = List(name);
+  for (std::string& word : words) {
+    if (word.find('=') != word.npos) continue;
+    // NAME:DIMS is how onnxsim and trtexec take them.
+    if (const size_t colon = word.rfind(':');
+        colon != word.npos && !is_port(word) && is_port(word.substr(0, colon))) {
+      word[colon] = '=';
+    } else if (ParseDims(word).ok() && word.find(':') == word.npos &&
+               word.find(".onnx") == word.npos && !is_port(word) &&
+               !model.required_inputs().empty()) {
+      return Invalid("say whose dims those are, as in ",
+                     Quote(model.required_inputs()[0]->name() + "=" + word));
+    }
   }
-  ABSL_ASSIGN_OR_RETURN(const Assignments pairs, Pairs(name, [&](std::string_view left) {
-                          return NamesAny(left, model.graph().inputs()) ||
-                                 NamesAny(left, model.graph().outputs());
-                        }));
+  ABSL_ASSIGN_OR_RETURN(const Assignments pairs, SplitPairs(words, is_port));
   NamedDims dims;
   for (const auto& [pattern, text] : pairs) {
     ABSL_ASSIGN_OR_RETURN(std::vector<DimSpec> parsed, ParseDims(text));
     dims.emplace_back(pattern, std::move(parsed));
   }
   return dims;
+}
+
+absl::StatusOr<SetDimsOptions> Arguments::DimsOptions() const {
+  SetDimsOptions options{.keep_targets = Has("--keep-targets")};
+  for (const std::string_view word : List("--symbol")) {
+    const size_t split = word.rfind('=');
+    int64_t size = 0;
+    if (split == word.npos || !absl::SimpleAtoi(word.substr(split + 1), &size)) {
+      return Invalid("--symbol takes a name and a size, such as batch=1, not ", Quote(word));
+    }
+    options.symbols.emplace_back(word.substr(0, split), size);
+  }
+  if (Has("--batch")) {
+    ABSL_ASSIGN_OR_RETURN(const std::vector<DimSpec> batch, ParseDims(Text("--batch")));
+    if (batch.size() != 1) return Invalid("--batch takes one number or symbol");
+    options.batch = batch[0];
+  }
+  return options;
 }
 
 bool NamesAny(std::string_view pattern, std::span<const Value* const> values) {

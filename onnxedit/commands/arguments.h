@@ -51,6 +51,10 @@ inline Parameter ScopeOption() {
   return One("--scope", "SCOPE",
              "Picks among subgraphs, as `tensors` shows them; then_branch will do.");
 }
+inline Parameter BatchOption() {
+  return One("--batch", "N|SYMBOL", "Set the batch of the inputs that carry one.");
+}
+inline Parameter SymbolOption() { return Many("--symbol", "S=N", "Fix a symbol everywhere."); }
 inline Parameter OpOption() { return Many("--op", "TYPE", "Nodes by op."); }
 
 using Assignments = std::vector<std::pair<std::string, std::string>>;
@@ -79,6 +83,8 @@ class Arguments {
   absl::StatusOr<Assignments> Pairs(std::string_view name) const;
   // NAME=D,D,... for inputs and outputs of `model`.
   absl::StatusOr<NamedDims> DimsFor(std::string_view name, const Model& model) const;
+  // --symbol, --batch and --keep-targets.
+  absl::StatusOr<SetDimsOptions> DimsOptions() const;
 
  private:
   std::map<std::string, std::vector<std::string>, std::less<>> values_;

@@ -1,5 +1,4 @@
 // The edits of dims, bounds, outputs and storage.
-#include "absl/strings/numbers.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/clip.h"
@@ -12,20 +11,7 @@ namespace {
 
 absl::StatusOr<EditReport> SetDimsCommand(Model& model, const Arguments& arguments) {
   ABSL_ASSIGN_OR_RETURN(const NamedDims dims, arguments.DimsFor("NAME=DIMS", model));
-  SetDimsOptions options{.keep_targets = arguments.Has("--keep-targets")};
-  for (const std::string_view word : arguments.List("--symbol")) {
-    const size_t split = word.rfind('=');
-    int64_t size = 0;
-    if (split == word.npos || !absl::SimpleAtoi(word.substr(split + 1), &size)) {
-      return Invalid("--symbol takes a name and a size, such as batch=1, not ", Quote(word));
-    }
-    options.symbols.emplace_back(word.substr(0, split), size);
-  }
-  if (arguments.Has("--batch")) {
-    ABSL_ASSIGN_OR_RETURN(const std::vector<DimSpec> batch, ParseDims(arguments.Text("--batch")));
-    if (batch.size() != 1) return Invalid("--batch takes one number or symbol");
-    options.batch = batch[0];
-  }
+  ABSL_ASSIGN_OR_RETURN(const SetDimsOptions options, arguments.DimsOptions());
   return SetDims(model, dims, options);
 }
 
@@ -66,8 +52,7 @@ void AddEditCommands(std::vector<Command>& commands) {
        .parameters = {Many("NAME=DIMS", "",
                            "An input or output. Each dim is a number, a symbol, -1 (a fresh "
                            "symbol) or _ (keep)."),
-                      One("--batch", "N|SYMBOL", "Set the batch of the inputs that carry one."),
-                      Many("--symbol", "S=N", "Fix a symbol everywhere."),
+                      BatchOption(), SymbolOption(),
                       Flag("--keep-targets", "Take sizes inside the graph as meant; repair none.")},
        .example = "input=1,3,224,224",
        .edit = SetDimsCommand,

@@ -8,12 +8,11 @@
 #include "onnxedit/check.h"
 #include "onnxedit/commands/format.h"
 #include "onnxedit/info.h"
+#include "onnxedit/model/domains.h"
 #include "onnxedit/shape/value_shape.h"
 
 namespace onnxedit {
 namespace {
-
-std::string DomainName(const std::string& domain) { return domain.empty() ? "ai.onnx" : domain; }
 
 uint64_t FileSize(const Model& model) {
   std::error_code error;

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "CLI/CLI.hpp"
+#include "absl/strings/str_replace.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/commands/arguments.h"
@@ -41,8 +42,9 @@ absl::Status Unexpected(const std::string& word, std::span<const Parameter> para
     if (parameter.is_option())
       names.emplace_back(parameter.name.substr(parameter.name.rfind(',') + 1));
   }
-  return Invalid("there is no option ", Quote(word), ".",
-                 Suggest(word.substr(0, word.find('=')), names));
+  return Invalid(
+      "there is no option ", Quote(word), ".",
+      Suggest(absl::StrReplaceAll(word.substr(0, word.find('=')), {{"--fp", "--float"}}), names));
 }
 
 }  // namespace

@@ -37,7 +37,20 @@ absl::StatusOr<const Command*> FindCommand(std::string_view name) {
     if (command.name == name) return &command;
     names.emplace_back(command.name);
   }
-  const std::string hint = Suggest(name, names);
+  // What other tools call them.
+  static const auto* const kMeant =
+      new absl::flat_hash_map<std::string_view, std::string_view>{{"cut", "extract"},
+                                                                  {"split", "extract"},
+                                                                  {"optimize", "simplify"},
+                                                                  {"slim", "simplify"},
+                                                                  {"float16", "convert --float16"},
+                                                                  {"fp16", "convert --float16"},
+                                                                  {"verify", "compare"},
+                                                                  {"edit", "view"}};
+  const auto meant = kMeant->find(name);
+  const std::string hint = meant == kMeant->end()
+                               ? Suggest(name, names)
+                               : absl::StrCat(" Did you mean ", Quote(meant->second), "?");
   return NotFound("there is no command ", Quote(name), ".",
                   hint.empty() ? " `onnxedit --help` lists them." : hint);
 }

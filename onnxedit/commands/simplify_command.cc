@@ -8,6 +8,9 @@ namespace {
 absl::StatusOr<EditReport> SimplifyCommand(Model& model, const Arguments& arguments) {
   SimplifyOptions options;
   ABSL_ASSIGN_OR_RETURN(options.dims, arguments.DimsFor("--dims", model));
+  ABSL_ASSIGN_OR_RETURN(const SetDimsOptions sizes, arguments.DimsOptions());
+  options.symbols = sizes.symbols;
+  options.batch = sizes.batch;
   ABSL_ASSIGN_OR_RETURN(options.opset, arguments.Whole("--opset", 1));
   options.skip = arguments.Names("--skip");
   return Simplify(model, options);
@@ -32,9 +35,10 @@ void AddSimplifyCommand(std::vector<Command>& commands) {
        .group = Command::Group::kEdit,
        .summary = "Get the same results from fewer nodes.",
        .parameters = {Many("--dims", "NAME=DIMS", "Set these first, as set-dims does."),
+                      BatchOption(), SymbolOption(),
                       One("--opset", "N",
                           "Convert first: 14 has HardSwish, 17 LayerNormalization, 20 Gelu."),
-                      Many("--skip", "RULE", "Rules to leave out."),
+                      Many("--skip", "RULE", "Rules to leave out, by name or glob."),
                       Flag("--list-rules", "List the rules; needs no model.")},
        .example = "--verify",
        .edit = SimplifyCommand,

@@ -158,7 +158,8 @@ void AddSurgeryCommands(std::vector<Command>& commands) {
                         .keeps = keeps});
   };
   add("rename", "Rename values, nodes or symbols.",
-      {Required(Many("OLD=NEW", "", "All at once, so two may swap.")),
+      {Required(
+           Many("OLD=NEW", "", "All at once, so two may swap. 'a.*=b.*' renames many values.")),
        One("--kind", "KIND", "value (the default), node or symbol."), ScopeOption()},
       "input=image", RenameCommand, Expectation::kSameResults);
   add("set-attr", "Set or remove attributes of nodes.",

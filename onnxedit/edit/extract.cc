@@ -197,7 +197,7 @@ absl::StatusOr<EditReport> CutOut(Model& model, const Boundary& boundary) {
   edit.RemoveUnusedFunctions(model.functions());
   OrderPorts(edit, Role::kInput, boundary.inputs);
   OrderPorts(edit, Role::kOutput, boundary.outputs);
-  edit.Report({"graph", "size", Count(std::ssize(nodes), "node"), Count(std::ssize(kept), "node")});
+  edit.Report(EditReport::Change::OfNodeCount(std::ssize(nodes), std::ssize(kept)));
   edit.RefreshShapes({.same_results = true});
   return edit.Commit();
 }

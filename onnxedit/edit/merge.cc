@@ -286,8 +286,8 @@ class Merger {
       if (node->id() >= first_new_node) edit_.Excuse(*node);
     }
     TakeMetadata();
-    edit_.Report({"graph", "size", Count(std::ssize(graph.nodes()) - body.node_size(), "node"),
-                  Count(std::ssize(graph.nodes()), "node")});
+    edit_.Report(EditReport::Change::OfNodeCount(std::ssize(graph.nodes()) - body.node_size(),
+                                                 std::ssize(graph.nodes())));
     return absl::OkStatus();
   }
 

@@ -42,7 +42,7 @@ absl::StatusOr<EditReport> RemoveOutputs(Model& model, const std::vector<std::st
   edit.RemoveUnused(outputs, Rewriter::Inputs::kGo);
   edit.RemoveUnusedFunctions(called);
   const int64_t after = std::ssize(graph.nodes());
-  if (after != before) edit.Report({"graph", "size", Count(before, "node"), Count(after, "node")});
+  if (after != before) edit.Report(EditReport::Change::OfNodeCount(before, after));
   return edit.Commit();
 }
 

@@ -59,6 +59,9 @@ class DimsSetter {
   }
 
   absl::Status Run(const NamedDims& dims) {
+    std::vector<onnx::TypeProto> outputs_before;
+    for (const Value* output : model_.graph().outputs())
+      outputs_before.push_back(DeclaredType(*output));
     ABSL_RETURN_IF_ERROR(FreeMask());
     ABSL_RETURN_IF_ERROR(TakeNamed(dims));
     ABSL_RETURN_IF_ERROR(TakeBatch());
@@ -68,7 +71,10 @@ class DimsSetter {
     if (!options_.keep_targets) ABSL_RETURN_IF_ERROR(RepairBakedSizes(edit_, before_, change_));
     ABSL_RETURN_IF_ERROR(RemoveDeadEnds());
     edit_.RefreshShapes({.all = true});
-    return WriteOutputs();
+    const std::shared_ptr<const InferenceResult> now = CurrentInference(model_);
+    ABSL_RETURN_IF_ERROR(WriteOutputs(*now));
+    NoteTrusted(outputs_before, *now);
+    return absl::OkStatus();
   }
 
  private:
@@ -126,6 +132,10 @@ class DimsSetter {
     for (const auto& [pattern, dims] : named) {
       std::vector<const Value*> values = {model_.graph().Find(pattern)};
       if (!values[0]) {
+        if (symbols_.contains(pattern)) {
+          return NotFound(Quote(pattern), " is a symbol, not an input; give it as --symbol ",
+                          Escape(pattern), "=SIZE");
+        }
         // A glob that matches inputs means those alone.
         const auto inputs = SelectAmong(model_.required_inputs(), {&pattern, 1}, "input");
         ABSL_ASSIGN_OR_RETURN(
@@ -303,12 +313,11 @@ class DimsSetter {
     return absl::OkStatus();
   }
 
-  absl::Status WriteOutputs() {
-    const std::shared_ptr<const InferenceResult> now = CurrentInference(model_);
+  absl::Status WriteOutputs(const InferenceResult& now) {
     for (const Value* output : order_) {
       if (output->is_input()) continue;
       const std::vector<DimSpec>& dims = given_.at(output);
-      const Facts& facts = (*now)[*output];
+      const Facts& facts = now[*output];
       onnx::TypeProto type = DeclaredType(*output);
       onnx::TensorShapeProto& shape = *type.mutable_tensor_type()->mutable_shape();
       while (shape.dim_size() < std::ssize(dims)) shape.add_dim();
@@ -319,7 +328,7 @@ class DimsSetter {
         if (dims[axis].keeps()) continue;
         const bool contradicts = dims[axis].symbol.empty()
                                      ? real != dims[axis].number
-                                     : real.is_constant() && InputHas(dims[axis], *now);
+                                     : real.is_constant() && InputHas(dims[axis], now);
         if ((contradicts && !real.is_opaque()) || shape.dim_size() != std::ssize(dims)) {
           return Refused("output ", Quote(output->name()), " is ", facts.ToString(),
                          " for these inputs, so axis ", axis, " cannot be ", Spelled(dims[axis]),
@@ -330,6 +339,22 @@ class DimsSetter {
       ABSL_RETURN_IF_ERROR(edit_.Declare(*output, type));
     }
     return absl::OkStatus();
+  }
+
+  // Sizes that depend on data, such as a number of detections, are declared as the user says.
+  void NoteTrusted(std::span<const onnx::TypeProto> outputs_before,
+                   const InferenceResult& inferred) {
+    for (size_t i = 0; const Value* output : model_.graph().outputs()) {
+      const Shape was = ValueShape::FromProto(outputs_before[i++]).dims.value_or(Shape());
+      const Shape now = ValueShape::FromProto(DeclaredType(*output)).dims.value_or(Shape());
+      const Shape real = inferred[*output].dims.value_or(Shape());
+      for (size_t axis = 0; axis < std::min({was.size(), now.size(), real.size()}); ++axis) {
+        if (!now[axis].is_constant() || now[axis] == was[axis] || !real[axis].is_opaque()) continue;
+        edit_.Note(absl::StrCat("axis ", axis, " of output ", Quote(output->name()),
+                                " cannot be inferred, so ", now[axis].ToString(),
+                                " is taken on trust; --verify tests it"));
+      }
+    }
   }
 
   bool InputHas(const DimSpec& spec, const InferenceResult& now) const {

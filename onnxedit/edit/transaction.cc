@@ -81,6 +81,10 @@ bool IsBatchOf(const Model& model, const InferenceResult& shapes, const Dim& siz
 
 }  // namespace
 
+Change Change::OfNodeCount(int64_t before, int64_t after) {
+  return {"graph", "size", Count(before, "node"), Count(after, "node")};
+}
+
 // The model as it was when the first transaction opened.
 struct Transaction::Outermost {
   absl::Status Judge(const Model& model, Transaction& edit) const;
@@ -211,7 +215,7 @@ absl::StatusOr<std::vector<std::string>> Transaction::Check() {
   const size_t savepoint = model_.state().journal.size();
   const bool was_fresh = outermost_->refreshed_at == model_.revision();
   std::vector<std::string> notes = std::exchange(report_.notes, {});
-  const absl::Status verdict = SortAndJudge();
+  absl::Status verdict = SortAndJudge();
   notes.swap(report_.notes);
   const std::shared_ptr<const InferenceResult> shapes = outermost_->inference.baseline;
   model_.state().journal.RollBackTo(savepoint);

@@ -11,7 +11,9 @@
 #include "onnxedit/check.h"
 #include "onnxedit/commands/format.h"
 #include "onnxedit/edit/surgery/op_schema.h"
+#include "onnxedit/editor/addresses.h"
 #include "onnxedit/info.h"
+#include "onnxedit/model/domains.h"
 #include "onnxedit/model/model_state.h"
 #include "onnxedit/picture/captions.h"
 #include "onnxedit/picture/style.h"
@@ -80,46 +82,6 @@ Json OtherAttributes(const Model& model, const Node& node, const onnx::OpSchema&
 
 }  // namespace
 
-bool Details::SplitsWhole(std::string_view name) const {
-  const Index& index = *model_.state().index;
-  for (size_t at = name.find('='); at != name.npos; at = name.find('=', at + 1)) {
-    if (!index.ValuesNamed(name.substr(0, at)).empty() ||
-        !index.NodesNamed(name.substr(0, at)).empty())
-      return false;
-  }
-  return true;
-}
-
-std::optional<NodeFilter> Details::AddressOf(const Node& node) const {
-  for (const std::string& scope : {std::string(), node.graph().path()}) {
-    for (const std::string& key : {node.name(), node.output() ? node.output()->name() : ""}) {
-      const NodeFilter filter{.names = {key}, .scope = scope};
-      if (!key.empty() && SplitsWhole(key) &&
-          SelectNodes(model_, filter).value_or(Nodes()) == Nodes{&node})
-        return filter;
-    }
-  }
-  return std::nullopt;
-}
-
-Json Details::Targets(const Nodes& nodes) const {
-  std::map<std::string, std::vector<std::string>> by_scope;
-  for (const Node* node : nodes) {
-    const std::optional<NodeFilter> address = AddressOf(*node);
-    if (!address) return Json::array();
-    by_scope[address->scope].push_back(address->names[0]);
-  }
-  // Nodes of one graph go in one line.
-  const auto is_apart = [&](const Node* node) { return &node->graph() != &nodes[0]->graph(); };
-  if (by_scope.size() == 2 && std::ranges::none_of(nodes, is_apart)) {
-    auto unscoped = by_scope.extract("");
-    std::ranges::move(unscoped.mapped(), std::back_inserter(by_scope.begin()->second));
-  }
-  Json targets = Json::array();
-  for (const auto& [scope, keys] : by_scope) targets.push_back({{"nodes", keys}, {"scope", scope}});
-  return targets;
-}
-
 Json Details::Link(const Node& node) const {
   const Part* part = outline_.Showing(node);
   return {{"id", part && part->node != &node ? outline_.IdOf(*node.output())
@@ -155,30 +117,28 @@ Json Details::OfModel() const {
       return fault.kind == Fault::Kind::kOrder || fault.kind == Fault::Kind::kDeclared ||
              fault.kind == Fault::Kind::kUntyped;
     });
-  return {{"kind", "model"},
-          {"irVersion", proto.ir_version()},
-          {"opset", model_.opset()},
-          {"opsets", Listing(proto.opset_import(),
-                             [](const auto& import) {
-                               return absl::StrCat(
-                                   import.domain().empty() ? "ai.onnx" : import.domain(), " ",
-                                   import.version());
-                             })},
-          {"producer", absl::StrCat(proto.producer_name(), " ", proto.producer_version())},
-          {"doc", proto.doc_string()},
-          {"nodes", info.nodes},
-          {"parameters", info.parameters},
-          {"weights", FormatBytes(info.weight_bytes)},
-          {"inputs", Listing(model_.interface(Port::Role::kInput), port)},
-          {"outputs", Listing(model_.interface(Port::Role::kOutput), port)},
-          {"metadata",
-           Listing(proto.metadata_props(),
-                   [](const auto& entry) { return Json::array({entry.key(), entry.value()}); })},
-          {"ops", Listing(info.ops, [](const auto& op) { return Json(op); })},
-          {"faults", Listing(faults, [&](const Fault& fault) {
-             return Json{{"message", fault.message},
-                         {"node", fault.node ? Link(*fault.node) : Json()}};
-           })}};
+  return {
+      {"kind", "model"},
+      {"irVersion", proto.ir_version()},
+      {"opset", model_.opset()},
+      {"opsets", Listing(proto.opset_import(),
+                         [](const auto& import) {
+                           return absl::StrCat(DomainName(import.domain()), " ", import.version());
+                         })},
+      {"producer", absl::StrCat(proto.producer_name(), " ", proto.producer_version())},
+      {"doc", proto.doc_string()},
+      {"nodes", info.nodes},
+      {"parameters", info.parameters},
+      {"weights", FormatBytes(info.weight_bytes)},
+      {"inputs", Listing(model_.interface(Port::Role::kInput), port)},
+      {"outputs", Listing(model_.interface(Port::Role::kOutput), port)},
+      {"metadata",
+       Listing(proto.metadata_props(),
+               [](const auto& entry) { return Json::array({entry.key(), entry.value()}); })},
+      {"ops", Listing(info.ops, [](const auto& op) { return Json(op); })},
+      {"faults", Listing(faults, [&](const Fault& fault) {
+         return Json{{"message", fault.message}, {"node", fault.node ? Link(*fault.node) : Json()}};
+       })}};
 }
 
 Json Details::OfNode(const Node& node) const {
@@ -191,7 +151,7 @@ Json Details::OfNode(const Node& node) const {
   const auto link = [&](const Value* value) { return value ? Link(*value) : Json(); };
   Json json = Link(node);
   json.update({{"kind", "node"},
-               {"targets", Targets({&node})},
+               {"targets", Targets(model_, std::array{&node})},
                {"doc", node.proto().doc_string()},
                {"scope", node.graph().is_main() ? Json() : Json(node.graph().path())},
                {"attributes", Listing(node.proto().attribute(),
@@ -217,7 +177,7 @@ Json Details::OfValue(const Value& value) const {
       {{"kind", "value"},
        {"isInput", value.is_input() && !model_.IsFixed(value)},
        {"isOutput", value.is_output()},
-       {"isNameable", SplitsWhole(value.name())},
+       {"isNameable", SplitsWhole(model_, value.name())},
        {"tensor", TypeToJson(shapes_[value].ToProto())},
        {"producer", value.producer() && !value.has_data() ? Link(*value.producer()) : Json()},
        {"readers", Listing(value.uses(), [&](const Use& use) { return Link(*use.node); })}});
@@ -242,7 +202,7 @@ Json Details::OfParts(std::span<const Part* const> parts) const {
   return {{"kind", "nodes"},
           {"name", parts.size() == 1 ? Json(parts[0]->label) : Json()},
           {"count", nodes.size()},
-          {"targets", Targets(nodes)},
+          {"targets", Targets(model_, nodes)},
           {"isMain",
            std::ranges::all_of(nodes, [](const Node* node) { return node->graph().is_main(); })},
           {"ops", Listing(ops, [](const auto& op) { return Json(op); })}};

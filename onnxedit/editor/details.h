@@ -32,12 +32,6 @@ class Details {
   Json OfParts(std::span<const Part* const> parts) const;
   Json Link(const Node& node) const;
   Json Link(const Value& value) const;
-  // Whether NAME=VALUE splits after the whole of this name.
-  bool SplitsWhole(std::string_view name) const;
-  // How a script names this node and no other, if it can.
-  std::optional<NodeFilter> AddressOf(const Node& node) const;
-  // The same for several, a line's worth each. Empty if one has no address.
-  Json Targets(const Nodes& nodes) const;
 
   const Model& model_;
   const Outline& outline_;

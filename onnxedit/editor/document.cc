@@ -56,7 +56,7 @@ absl::StatusOr<EditReport> Document::Run(std::string lines) {
   // Edits drop what they leave unused, which may be out of sight.
   const int64_t left = std::ssize(model_.nodes());
   if (left != nodes && std::ranges::count(report.changes, "graph", &EditReport::Change::kind) == 0)
-    report.changes.push_back({"graph", "size", Count(nodes, "node"), Count(left, "node")});
+    report.changes.push_back(EditReport::Change::OfNodeCount(nodes, left));
   for (const Value* input : inputs) {
     if (!input->is_input()) report.changes.push_back({"input", input->name(), "unused", ""});
   }

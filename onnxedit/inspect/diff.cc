@@ -12,6 +12,7 @@
 #include "onnxedit/info.h"
 #include "onnxedit/inspect/match.h"
 #include "onnxedit/model/constant_data.h"
+#include "onnxedit/model/domains.h"
 #include "onnxedit/select.h"
 #include "onnxedit/shape/value_shape.h"
 
@@ -29,8 +30,7 @@ Facts HeaderOf(const Model& model) {
                  {{"model", "model_version"}, absl::StrCat(proto.model_version())},
                  {{"model", "doc_string"}, Quote(proto.doc_string())}};
   for (const auto& import : proto.opset_import()) {
-    facts[{"opset", import.domain().empty() ? "ai.onnx" : import.domain()}] =
-        absl::StrCat(import.version());
+    facts[{"opset", DomainName(import.domain())}] = absl::StrCat(import.version());
   }
   for (const auto& entry : proto.metadata_props())
     facts[{"metadata", entry.key()}] = Quote(entry.value());

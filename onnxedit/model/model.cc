@@ -4,6 +4,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "onnxedit/base/errors.h"
+#include "onnxedit/model/domains.h"
 #include "onnxedit/model/model_state.h"
 
 namespace onnxedit {
@@ -15,8 +16,6 @@ void AddScopes(const Graph& graph, std::vector<const Graph*>& scopes) {
     for (const Graph* subgraph : node->subgraphs()) AddScopes(*subgraph, scopes);
   }
 }
-
-std::string_view Canonical(std::string_view domain) { return domain == "ai.onnx" ? "" : domain; }
 
 }  // namespace
 
@@ -102,9 +101,10 @@ std::optional<int64_t> Model::opset(const Graph& scope, std::string_view domain)
   const auto& imports = function ? function->opset_import() : structure().opset_import();
   std::optional<int64_t> version;
   // Before IR 3 there were no imports.
-  if (imports.empty() && structure().ir_version() < 3 && Canonical(domain).empty()) version = 1;
+  if (imports.empty() && structure().ir_version() < 3 && CanonicalDomain(domain).empty())
+    version = 1;
   for (const onnx::OperatorSetIdProto& import : imports) {
-    if (Canonical(import.domain()) == Canonical(domain)) version = import.version();
+    if (CanonicalDomain(import.domain()) == CanonicalDomain(domain)) version = import.version();
   }
   return version;
 }

@@ -15,8 +15,8 @@ namespace {
 // Looks patterns up in a list of names. A pattern that names nothing may be a list: `a,b`.
 class Matcher {
  public:
-  Matcher(std::vector<std::string_view> names, std::string_view noun)
-      : names_(std::move(names)), noun_(noun), chosen_(names_.size()) {}
+  Matcher(std::vector<std::string_view> names, std::string_view noun, bool may_miss)
+      : names_(std::move(names)), noun_(noun), may_miss_(may_miss), chosen_(names_.size()) {}
 
   // The positions that match, in the order of the patterns, each once.
   absl::StatusOr<std::vector<size_t>> Match(std::span<const std::string> patterns) {
@@ -26,9 +26,10 @@ class Matcher {
     for (const std::string& pattern : patterns) {
       if (Choose(pattern)) continue;
       const std::vector<std::string_view> parts = absl::StrSplit(pattern, ',', absl::SkipEmpty());
-      if (parts.empty()) return Missing(pattern);
+      if (parts.empty() && !may_miss_) return Missing(pattern);
       for (const std::string_view part : parts) {
-        if (!Choose(part) && !Choose(absl::StripAsciiWhitespace(part))) return Missing(part);
+        if (!Choose(part) && !Choose(absl::StripAsciiWhitespace(part)) && !may_miss_)
+          return Missing(part);
       }
     }
     return std::move(positions_);
@@ -71,6 +72,7 @@ class Matcher {
 
   std::vector<std::string_view> names_;
   std::string_view noun_;
+  bool may_miss_;
   absl::flat_hash_map<std::string_view, std::vector<size_t>> by_name_;
   std::vector<bool> chosen_;
   std::vector<size_t> positions_;
@@ -79,11 +81,13 @@ class Matcher {
 template <typename T, typename NameOf>
 absl::StatusOr<std::vector<const T*>> Select(std::span<const T* const> candidates,
                                              std::span<const std::string> patterns,
-                                             std::string_view noun, NameOf name_of) {
+                                             std::string_view noun, NameOf name_of,
+                                             bool may_miss = false) {
   std::vector<std::string_view> names;
   names.reserve(candidates.size());
   for (const T* candidate : candidates) names.emplace_back(std::invoke(name_of, candidate));
-  ABSL_ASSIGN_OR_RETURN(const auto positions, Matcher(std::move(names), noun).Match(patterns));
+  ABSL_ASSIGN_OR_RETURN(const auto positions,
+                        Matcher(std::move(names), noun, may_miss).Match(patterns));
   std::vector<const T*> selected;
   selected.reserve(positions.size());
   for (const size_t position : positions) selected.push_back(candidates[position]);
@@ -100,7 +104,8 @@ absl::StatusOr<std::vector<const Node*>> SelectByHandle(const NodeFilter& filter
       continue;
     if (seen.insert(node).second) nodes.push_back(node);
   }
-  if (nodes.empty()) return NotFound("none of those nodes is a ", QuoteList(filter.op_types));
+  if (nodes.empty() && !filter.may_miss)
+    return NotFound("none of those nodes is a ", QuoteList(filter.op_types));
   return nodes;
 }
 
@@ -121,7 +126,8 @@ absl::StatusOr<std::vector<const Node*>> SelectByName(const Model& model,
   const auto narrow = [&](std::span<const std::string> patterns, std::string_view noun,
                           auto name_of) -> absl::Status {
     if (patterns.empty()) return absl::OkStatus();
-    ABSL_ASSIGN_OR_RETURN(const auto matches, Select<Node>(all, patterns, noun, name_of));
+    ABSL_ASSIGN_OR_RETURN(const auto matches,
+                          Select<Node>(all, patterns, noun, name_of, filter.may_miss));
     const absl::flat_hash_set<const Node*> kept(matches.begin(), matches.end());
     std::erase_if(nodes, [&](const Node* node) { return !kept.contains(node); });
     return absl::OkStatus();
@@ -136,7 +142,7 @@ absl::StatusOr<std::vector<const Node*>> SelectByName(const Model& model,
     return output && outputs.contains(output->name()) ? output->name() : node->name();
   }));
   ABSL_RETURN_IF_ERROR(narrow(filter.op_types, "op in the model", &Node::op_type));
-  if (nodes.empty() && !filter.empty()) {
+  if (nodes.empty() && !filter.empty() && !filter.may_miss) {
     return NotFound("none of the nodes ", QuoteList(filter.names), " is a ",
                     QuoteList(filter.op_types));
   }
@@ -153,7 +159,8 @@ absl::StatusOr<std::vector<const Node*>> SelectNodes(const Model& model, const N
   ABSL_ASSIGN_OR_RETURN(const auto scopes, SelectScopes(model, filter.scope));
   const absl::flat_hash_set<const Graph*> chosen(scopes.begin(), scopes.end());
   std::erase_if(nodes, [&](const Node* node) { return !chosen.contains(&node->graph()); });
-  if (nodes.empty()) return NotFound("none of those nodes is in ", Quote(filter.scope));
+  if (nodes.empty() && !filter.may_miss)
+    return NotFound("none of those nodes is in ", Quote(filter.scope));
   return nodes;
 }
 

@@ -14,7 +14,7 @@ namespace {
 using Attribute = onnx::AttributeProto;
 
 std::string TypeAndSizes(ElementType type, const std::vector<std::string>& sizes) {
-  const std::string name = ElementTypeName(type);
+  std::string name = ElementTypeName(type);
   if (sizes.empty()) return name;
   const std::string product = absl::StrJoin(sizes, "×");
   return type == onnx::TensorProto::FLOAT || type == 0 ? product

@@ -74,8 +74,8 @@ void ChooseEdges(std::vector<Stretch>& stretches, const std::vector<int>& depths
   for (Stretch& stretch : stretches) {
     const std::pair ends(stretch.ends.from, stretch.ends.to);
     if (!chosen.contains(ends)) {
-      if (span(stretch) <= 0 || (ranks_left -= span(stretch)) < 0 || chosen.size() == kMostEdges)
-        continue;
+      ranks_left -= std::max(span(stretch), 0);
+      if (span(stretch) <= 0 || ranks_left < 0 || chosen.size() == kMostEdges) continue;
       chosen[ends] = static_cast<int>(diagram.edges.size());
       diagram.edges.push_back(ends);
     }

@@ -29,6 +29,18 @@ bool Fits(std::span<const float> values, bool is_whole_tensor) {
       values, [](float value) { return std::isfinite(value) && std::abs(value) > kLargestHalf; });
 }
 
+// A bias that training left near 0. An epsilon has one sign.
+bool IsNoise(const Value& constant, std::span<const float> values) {
+  const auto is_added = [](const Use use) {
+    return use.node->Is("Add") ||
+           (use.slot == 2 && IsOneOf(*use.node, {"Conv", "ConvTranspose", "Gemm",
+                                                 "InstanceNormalization", "LayerNormalization"}));
+  };
+  return std::ranges::any_of(values, [](float value) { return value < 0; }) &&
+         std::ranges::any_of(values, [](float value) { return value > 0; }) &&
+         std::ranges::all_of(constant.uses(), is_added);
+}
+
 absl::Status FindOutOfRange(const Model& model, HalfPlan& plan) {
   const std::vector<const Value*> constants = ListConstants(model, [&](const Value& value) {
     return model.HeaderOf(value).type == Proto::FLOAT && !value.sparse_initializer();
@@ -41,13 +53,16 @@ absl::Status FindOutOfRange(const Model& model, HalfPlan& plan) {
         !bytes.ok()
             ? bytes.status()
             : StreamElements<float>(*bytes, 0, count, [&](uint64_t, std::span<const float> values) {
-                *fits[i] &= Fits(values, values.size() == count);
+                *fits[i] &= Fits(values, values.size() == count) ||
+                            (Fits(values, false) && IsNoise(*constants[i], values));
               });
     if (!status.ok()) fits[i] = status;
   });
   for (size_t i = 0; i < constants.size(); ++i) {
     ABSL_RETURN_IF_ERROR(fits[i].status());
-    if (!*fits[i]) plan.out_of_range.insert(constants[i]);
+    if (*fits[i]) continue;
+    plan.out_of_range.insert(constants[i]);
+    plan.culprits.push_back(constants[i]->name());
   }
   return absl::OkStatus();
 }

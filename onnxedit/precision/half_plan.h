@@ -11,6 +11,7 @@ struct HalfPlan {
   absl::flat_hash_set<const Node*> kept;
   // Constants that float16 cannot hold, and what is computed from them.
   absl::flat_hash_set<const Value*> out_of_range;
+  std::vector<std::string> culprits;  // Those constants.
 };
 
 absl::StatusOr<HalfPlan> PlanHalf(const Model& model, const Shapes& shapes);

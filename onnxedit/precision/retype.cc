@@ -52,6 +52,12 @@ class Retyper {
       edit_.Report(
           {"weights", Count(constants_, "tensor"), ElementTypeName(from_), ElementTypeName(to_)});
     if (added_casts_ > 0) edit_.Report({"op", "Cast", "", Count(added_casts_, "node")});
+    const auto kept = std::ranges::count_if(plan_.out_of_range,
+                                            [](const Value* value) { return !value->has_data(); });
+    if (kept > 0 && !plan_.culprits.empty()) {
+      edit_.Note(absl::StrCat("float16 cannot hold ", QuoteList(plan_.culprits, 3),
+                              ", so float32 is kept for ", Count(kept, "computed value")));
+    }
     if (!model_.functions().empty())
       edit_.Note("the model's functions are not converted; --inline-functions lets them be");
     return absl::OkStatus();

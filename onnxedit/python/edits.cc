@@ -1,5 +1,4 @@
-// Edits of dims, tensors and whole models, and transactions.
-#include "absl/cleanup/cleanup.h"
+// Edits of dims, tensors and whole models.
 #include "onnxedit/base/errors.h"
 #include "onnxedit/clip.h"
 #include "onnxedit/commands/script.h"
@@ -13,61 +12,25 @@
 namespace onnxedit::python {
 namespace {
 
-struct PyTransaction {
-  PyModel model;
-  const Transaction* open = nullptr;
-  std::optional<EditReport> report = {};
-};
+using Batch = Optional<Py<"typing.SupportsIndex | str">>;
+using Symbols = Optional<Py<"collections.abc.Mapping[str, int]">>;
 
-nb::typed<nb::object, PyTransaction> Begin(nb::pointer_and_handle<PyTransaction> self) {
-  if (self.p->open) Raise(Refused("this transaction is open already"));
-  auto& transactions = self.p->model->transactions;
-  std::thread::id& owner = self.p->model->transaction_thread;
-  WaitUntil([&] { return owner == std::thread::id() || owner == std::this_thread::get_id(); });
-  owner = std::this_thread::get_id();
-  const absl::Cleanup give_up = [&] {
-    if (self.p->open == nullptr && transactions.empty()) owner = {};
-  };
-  self.p->model->Edit([&](Model& model) {
-    self.p->open = transactions.emplace_back(std::make_unique<Transaction>(model)).get();
-    return absl::OkStatus();
-  });
-  return nb::borrow(self.h);
+std::optional<DimSpec> ToBatch(const Batch& batch) {
+  return batch ? std::optional(ToDimSpec(batch->object)) : std::nullopt;
 }
 
-void End(PyTransaction& self, nb::handle error, nb::handle /*value*/, nb::handle /*traceback*/) {
-  auto& transactions = self.model->transactions;
-  const bool commits = error.is_none();
-  if (self.open == nullptr) Raise(Refused("this transaction is not open"));
-  const absl::Cleanup pass_on = [&] {
-    if (transactions.empty()) self.model->transaction_thread = {};
-  };
-  self.model->Edit([&](Model&) -> absl::Status {
-    const auto own = std::ranges::find(transactions, std::exchange(self.open, nullptr),
-                                       &std::unique_ptr<Transaction>::get);
-    if (transactions.end() - own != 1) {
-      for (auto count = transactions.end() - own; count > 0; --count) transactions.pop_back();
-      return Refused("transactions ended out of order, and were taken back");
-    }
-    const std::unique_ptr<Transaction> ending = std::move(transactions.back());
-    transactions.pop_back();
-    if (commits) {
-      ABSL_ASSIGN_OR_RETURN(self.report, ending->Commit());
-    }
-    return absl::OkStatus();
-  });
-}
-
-EditReport SetModelDims(const PyModel& self, Optional<DimsByName> dims,
-                        Optional<Py<"typing.SupportsIndex | str">> batch,
-                        Optional<Py<"collections.abc.Mapping[str, int]">> symbols,
-                        bool keep_targets) {
+EditReport SetModelDims(const PyModel& self, Optional<DimsByName> dims, Batch batch,
+                        Symbols symbols, bool keep_targets) {
   const NamedDims named = ToNamedDims(ObjectOf(dims));
-  const SetDimsOptions options{
-      .symbols = ToPairs(ObjectOf(symbols), ToInteger),
-      .batch = batch ? std::optional(ToDimSpec(batch->object)) : std::nullopt,
-      .keep_targets = keep_targets};
+  const SetDimsOptions options{ToPairs(ObjectOf(symbols), ToInteger), ToBatch(batch), keep_targets};
   return self->LongEdit([&](Model& model) { return SetDims(model, named, options); });
+}
+
+EditReport SimplifyModel(const PyModel& self, Optional<DimsByName> dims, Batch batch,
+                         Symbols symbols, std::optional<int64_t> opset, Optional<Strings> skip) {
+  const SimplifyOptions options{ToNamedDims(ObjectOf(dims)), ToPairs(ObjectOf(symbols), ToInteger),
+                                ToBatch(batch), opset, ToStrings(ObjectOf(skip))};
+  return self->LongEdit([&](Model& model) { return Simplify(model, options); });
 }
 
 EditReport SetModelClip(const PyModel& self, std::optional<double> min, std::optional<double> max,
@@ -104,19 +67,7 @@ EditReport ApplyScript(const PyModel& self, const Py<"str | os.PathLike[str]">& 
 
 void DefineEdits(nb::module_& module, nb::class_<PyModel>& model) {
   const auto none = nb::none();
-  nb::class_<PyTransaction>(module, "Transaction", "See Model.transaction.")
-      .def("__enter__", Begin)
-      .def("__exit__", End, "error"_a.none(), "value"_a.none(), "traceback"_a.none())
-      .def_prop_ro(
-          "report", [](const PyTransaction& self) { return self.report; }, nb::rv_policy::move,
-          "Of all its edits, once it has ended well.");
-
   model
-      .def(
-          "transaction", [](const PyModel& self) { return PyTransaction{self}; },
-          "For `with`: the edits inside stand or fall together, and are checked once, at the "
-          "end.\n\n"
-          "So a weight and its bias can change size together, and a loop of edits is quick.")
       .def("set_dims", SetModelDims, "dims"_a = none, nb::kw_only(), "batch"_a = none,
            "symbols"_a = none, "keep_targets"_a = false,
            "Sets the dims of inputs or outputs by name; inner shapes and baked-in sizes follow.\n\n"
@@ -161,17 +112,11 @@ void DefineEdits(nb::module_& module, nb::class_<PyModel>& model) {
       .def(
           "infer_shapes", [](const PyModel& self) { return self->Edit(RecordShapes); },
           "Records every value's type and shape in the model. Value.shape does not need it.")
-      .def(
-          "simplify",
-          [](const PyModel& self, Optional<DimsByName> dims, std::optional<int64_t> opset,
-             Optional<Strings> skip) {
-            const SimplifyOptions options{ToNamedDims(ObjectOf(dims)), opset,
-                                          ToStrings(ObjectOf(skip))};
-            return self->LongEdit([&](Model& edited) { return Simplify(edited, options); });
-          },
-          nb::kw_only(), "dims"_a = none, "opset"_a = none, "skip"_a = none,
-          "Gets the same results from fewer nodes. `dims` and `opset` are set first.\n\n"
-          "skip: names of simplify_rules().")
+      .def("simplify", SimplifyModel, nb::kw_only(), "dims"_a = none, "batch"_a = none,
+           "symbols"_a = none, "opset"_a = none, "skip"_a = none,
+           "Gets the same results from fewer nodes. Dims, as by set_dims, and `opset` are set "
+           "first.\n\n"
+           "skip: names of simplify_rules(), or globs.")
       .def(
           "convert",
           [](const PyModel& self, std::optional<int64_t> opset, std::optional<int64_t> ir_version,

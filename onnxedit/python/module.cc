@@ -24,6 +24,7 @@ NB_MODULE(onnxedit, module) {
   py::DefineFiles(module, model);
   py::DefineReading(module, model);
   py::DefineEdits(module, model);
+  py::DefineTransactions(module, model);
   py::DefineSurgery(model);
   py::DefineRunning(module, model);
   py::DefineViewing(model);

@@ -34,6 +34,7 @@ void DefineMappings(nb::module_& module);
 void DefineFiles(nb::module_& module, nb::class_<PyModel>& model);
 void DefineReading(nb::module_& module, nb::class_<PyModel>& model);
 void DefineEdits(nb::module_& module, nb::class_<PyModel>& model);
+void DefineTransactions(nb::module_& module, nb::class_<PyModel>& model);
 void DefineSurgery(nb::class_<PyModel>& model);
 void DefineViewing(nb::class_<PyModel>& model);
 void DefineRunning(nb::module_& module, nb::class_<PyModel>& model);

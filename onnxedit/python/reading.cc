@@ -135,9 +135,9 @@ void DefineReading(nb::module_& module, nb::class_<PyModel>& model) {
       .def(
           "find_nodes",
           [](const PyModel& self, Optional<Strings> pattern, Optional<Strings> op) {
-            const NodeFilter filter = ToNodeFilter(self, ObjectOf(pattern), ObjectOf(op));
-            return WrapAll<PyNode>(
-                self.shared, SelectNodes(self->Get(), filter).value_or(std::vector<const Node*>()));
+            NodeFilter filter = ToNodeFilter(self, ObjectOf(pattern), ObjectOf(op));
+            filter.may_miss = true;
+            return WrapAll<PyNode>(self.shared, OrRaise(SelectNodes(self->Get(), filter)));
           },
           "pattern"_a = nb::none(), nb::kw_only(), "op"_a = nb::none(),
           "By name or glob, and by op. Empty if there are none.")

@@ -73,6 +73,7 @@ class Verifier {
     const absl::StatusOr<NamedTensors> reference =
         carried.ok() ? RunOnce(original_, *carried) : carried;
     if (!actual.ok()) return Broken(actual.status(), reference.status());
+    if (BeliesDeclarations(*actual)) return result_;
     if (!reference.ok()) return OnlyRan("the original does not run on those inputs");
     result_.comparison.Add("sample", *actual, Renamed(*reference), options_.tolerance);
     return Conclude("");
@@ -125,6 +126,7 @@ class Verifier {
     const absl::StatusOr<Session> session =
         Session::Create(original_, {.provider = options_.provider});
     if (!actual.ok()) return Broken(actual.status(), session.status());
+    if (BeliesDeclarations(*actual)) return result_;
     std::vector<std::optional<size_t>> axes;
     std::optional<std::pair<int64_t, int64_t>> batch;  // Old and new.
     bool only_batch = session.ok() && expectation_ != Expectation::kRuns;
@@ -174,6 +176,30 @@ class Verifier {
     return found != axes.end() && found->axis == axis;
   }
 
+  // Whether an output lacks a size that the edit declared for it. Runtimes only warn of that.
+  bool BeliesDeclarations(const NamedTensors& outputs) {
+    const auto declared = [](const Value* value) {
+      const onnx::TypeProto* type = value ? value->declared_type() : nullptr;
+      return type ? ValueShape::FromProto(*type) : ValueShape();
+    };
+    for (const auto& [name, tensor] : outputs) {
+      const ValueShape now = declared(edited_.graph().Find(name));
+      const Shape was = declared(original_.graph().Find(name)).dims.value_or(Shape());
+      for (size_t axis = 0; now.dims && axis < std::min(now.dims->size(), tensor.dims().size());
+           ++axis) {
+        const Dim& size = (*now.dims)[axis];
+        if (!size.is_constant() || size == tensor.dims()[axis] ||
+            (axis < was.size() && was[axis] == size))
+          continue;
+        result_.summary =
+            absl::StrCat("the result declares ", Quote(name), " as ", now.ToString(), " but gives ",
+                         FormatTensorType(tensor.type(), tensor.dims()));
+        return true;
+      }
+    }
+    return false;
+  }
+
   absl::StatusOr<Verification> Broken(const absl::Status& error, const absl::Status& original) {
     if (!original.ok())
       return WithContext("cannot verify, since neither the result nor the original runs", error);
@@ -212,7 +238,12 @@ class Verifier {
     const std::string_view verdict = !result_.compared ? "the result runs"
                                      : result_.passed  ? "the result agrees with the original"
                                                        : "the result differs from the original";
+    if (!result_.compared && !difference.mismatch.empty())
+      return OnlyRan("its outputs changed: " + figure);
     result_.summary = absl::StrCat(verdict, how, " (", figure, ")");
+    if (!result_.passed &&
+        (expectation_ == Expectation::kHalfPrecision || expectation_ == Expectation::kQuantized))
+      result_.summary += "; `compare --input` on real samples tells more";
     return result_;
   }
 

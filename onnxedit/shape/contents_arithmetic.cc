@@ -100,7 +100,7 @@ Element CombineFloats(const OpContext& c, const Element& a, const Element& b, El
     if (op == "Sub") return Stored(p - q, type);
     if (op == "Mul") return Stored(p * q, type);
     if (op == "Div" && q != 0) return Stored(p / q, type);
-    if (op == "Min" || op == "Max") return (p < q) == (op == "Min") ? a : b;
+    if (op.ends_with("Min") || op.ends_with("Max")) return (p < q) == op.ends_with("Min") ? a : b;
     return {};
   }
   if (!IsExact(a) || !IsExact(b)) return {};
@@ -141,8 +141,7 @@ void Comparison(OpContext& c) {
 
 void ReduceAll(OpContext& c) {
   const Elements* in = c.contents(0);
-  if (!in || in->empty() || Product(*c.outputs[0].dims) != 1 || !IsInteger(c.input(0).element_type))
-    return;
+  if (!in || in->empty() || Product(*c.outputs[0].dims) != 1) return;
   Generate(c, [&](const Dims&) {
     return std::accumulate(in->begin() + 1, in->end(), in->front(),
                            [&](const Element& a, const Element& b) { return Combine(c, a, b); });

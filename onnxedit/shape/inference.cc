@@ -7,6 +7,7 @@
 #include "onnxedit/model/model_state.h"
 #include "onnxedit/shape/calls.h"
 #include "onnxedit/shape/decoder.h"
+#include "onnxedit/shape/index_range.h"
 #include "onnxedit/shape/op_inference.h"
 #include "onnxedit/shape/ops.h"
 #include "onnxedit/shape/value_shape.h"
@@ -231,6 +232,7 @@ void Inference::Infer(const Node& node) {
   if (can_infer) {
     if (!node.subgraphs().empty()) AddSignatures(node.proto(), copy);
     InferOp(step);
+    CheckIndices(model_, node, *this, op);
   } else if (function) {
     InferCall(step, *function);
   } else {

@@ -33,6 +33,7 @@ class Driver {
 
   // Returns whether it came to an end.
   absl::StatusOr<bool> Run() {
+    uint64_t inferred_at = model_.revision();
     for (int round = 0; round < kMostRounds; ++round) {
       for (const Graph* scope : Scopes()) {
         for (const Node* node : SortedNodes(*scope)) Enqueue(node);
@@ -46,7 +47,12 @@ class Driver {
               WithContext("rule " + rule->name, rule->sweep(context_, *scope).status()));
         }
       }
-      if (model_.revision() == settled) return true;
+      if (model_.revision() == settled) {
+        if (!std::exchange(met_vague_, false) || inferred_at == settled) return true;
+        // What Sharpen learnt has not reached the contents of Shape nodes, nor subgraphs.
+        inference_.Run();
+        inferred_at = settled;
+      }
       edit_.index().TakeTouched();
     }
     return false;
@@ -83,8 +89,9 @@ class Driver {
       return output && (!context_.dims(output) ||
                         std::ranges::any_of(*context_.dims(output), &Dim::is_opaque));
     };
-    if (node.subgraphs().empty() && std::ranges::any_of(node.outputs(), is_vague))
-      inference_.Update(node);
+    if (std::ranges::none_of(node.outputs(), is_vague)) return;
+    met_vague_ = true;
+    if (node.subgraphs().empty()) inference_.Update(node);
   }
 
   absl::Status Drain() {
@@ -134,6 +141,7 @@ class Driver {
   absl::node_hash_map<std::string, std::vector<const Rule*>> by_op_;
   std::deque<const Node*> queue_;
   std::vector<bool> queued_;
+  bool met_vague_ = false;
 };
 
 absl::StatusOr<std::vector<const Rule*>> ChooseRules(const SimplifyOptions& options,
@@ -143,12 +151,15 @@ absl::StatusOr<std::vector<const Rule*>> ChooseRules(const SimplifyOptions& opti
   for (const std::vector<Rule>* list : {&StandardRules(), &options.extra_rules}) {
     for (const Rule& rule : *list) {
       names.push_back(rule.name);
-      if (opset >= rule.min_opset && std::ranges::count(options.skip, rule.name) == 0)
+      const auto skips = [&](const std::string& glob) { return GlobMatches(glob, rule.name); };
+      if (opset >= rule.min_opset && std::ranges::none_of(options.skip, skips))
         rules.push_back(&rule);
     }
   }
   for (const std::string& name : options.skip) {
-    if (std::ranges::count(names, name) > 0) continue;
+    if (std::ranges::any_of(names,
+                            [&](const std::string& rule) { return GlobMatches(name, rule); }))
+      continue;
     const std::string hint = Suggest(name, names);
     return NotFound("there is no rule ", Quote(name), ".",
                     hint.empty() ? " --list-rules lists them." : hint);
@@ -175,7 +186,9 @@ absl::StatusOr<EditReport> Simplify(Model& model, const SimplifyOptions& options
   ABSL_ASSIGN_OR_RETURN(auto rules, ChooseRules(options, options.opset.value_or(model.opset())));
   const ModelInfo before = Summarize(model);
   Transaction edit(model);
-  if (!options.dims.empty()) ABSL_RETURN_IF_ERROR(SetDims(model, options.dims).status());
+  if (!options.dims.empty() || !options.symbols.empty() || options.batch) {
+    ABSL_RETURN_IF_ERROR(SetDims(model, options.dims, {options.symbols, options.batch}).status());
+  }
   if (options.opset) ABSL_RETURN_IF_ERROR(ConvertOpset(model, *options.opset).status());
   edit.RefreshShapes();
   const auto allowance = static_cast<int64_t>((4 << 10) + (before.weight_bytes / 20));

@@ -23,6 +23,8 @@ def complete_in_bash(line):
         ("onnxedit set-dims in.onnx ", ["input:0="]),
         ("onnxedit set-dims in.onnx -o ", []),
         ("onnxedit extract in.onnx --outputs y onnx::", ["Relu_1"]),
+        ("onnxedit extract in.onnx --outputs input:0,y", ["0,y"]),
+        ("onnxedit simplify in.onnx --symbol ", ["n="]),
         ("onnxedit nodes in.onnx --op ", ["Abs", "Neg", "Relu"]),
         ("onnxedit add-output in.onnx ", ["input:0", "onnx::Relu_1", "y"]),
         ("onnxedit simplify in.onnx --skip dead", ["dead-code"]),
@@ -31,7 +33,7 @@ def complete_in_bash(line):
 )
 def test_bash_completes(line, wanted):
     save(
-        parse("""g (float[1] "input:0") => (float[1] y) {
+        parse("""g (float[n] "input:0") => (float[1] y) {
         "onnx::Relu_1" = Relu("input:0")  "$(touch a)" = Neg("onnx::Relu_1")
         y = Abs("$(touch a)") }""")
     )

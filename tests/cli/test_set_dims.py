@@ -230,3 +230,10 @@ def test_infer_shapes_records_what_the_runtime_computes():
     values = ["y", "s", "b", "t", "r"]
     results = run(edit("add-output", model, *values[1:]), x=sample(2, 3, 4))
     assert [found[name] for name in values] == [list(r.shape) for r in results]
+
+
+def test_dims_as_other_tools_take_them():
+    save(parse('g (float[n,3] "x:0") => (float[n,3] y) { y = Relu("x:0") }'))
+    assert shapes(edit("set-dims", "in.onnx", "x:0:2x3"))["y"] == [2, 3]
+    assert "NAME=VALUE" in refusal("set-dims", "in.onnx", "x:0")
+    assert "--symbol n=" in refusal("set-dims", "in.onnx", "n=2")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from onnx import TensorProto, numpy_helper
-from support import case, edit, graphs, names, ops, parse, run, sample, save, weights
+from support import case, edit, graphs, names, ops, parse, report, run, sample, save, weights
 
 
 def layer():
@@ -175,3 +175,15 @@ def test_old_models(opset, ir_version):
       y = Mul(x, k)
     }"""
     assert_close(parse(text, opset, ir_version), x=sample(2))
+
+
+def test_a_bias_near_zero_is_no_epsilon():
+    def converted(added):
+        model = parse("g (float[N,64] x) => (float[N,64] y) { a = Add(x, b)  y = MatMul(a, w) }")
+        for name, array in (("b", added), ("w", sample(64, 64) / 8)):
+            model.graph.initializer.append(numpy_helper.from_array(array, name))
+        return assert_close(model, x=sample(3, 64))
+
+    assert weights(converted(sample(64) * 1e-8))["w"].dtype == np.float16
+    assert weights(converted(np.full(64, 1e-8, np.float32)))["w"].dtype == np.float32
+    assert 'cannot hold "b"' in report("convert", "in.onnx", "--float16")["notes"][0]

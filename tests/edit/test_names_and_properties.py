@@ -214,3 +214,12 @@ def test_set_metadata_changes_nothing_else():
     ]
     assert model.graph == original.graph
     assert "absent" in refusal("set-metadata", "in.onnx", "--remove", "absent")
+
+
+def test_a_star_renames_many():
+    model = parse("""g (float[2] "past.0.k", float[2] "past.1.k") => (float[2] "a*") {
+        "a*" = Sub("past.0.k", "past.1.k") }""")
+    renamed = edit("rename", model, "past.*.k=key_*", "a*=b*")
+    assert names(renamed.graph.output) == ["b*"]
+    assert_array_equal(run(renamed, key_0=[3, 3], key_1=[1, 2])[0], [2, 1])
+    assert "no value matches" in refusal("rename", "in.onnx", "none*=b*")

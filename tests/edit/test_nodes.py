@@ -347,3 +347,12 @@ def test_rewire_repairs_an_undefined_name():
 )
 def test_rewire_refusals(arg, word):
     assert word in refusal("rewire", save(parse(LOOP)), arg)
+
+
+def test_downstream_of_a_node_in_a_branch_keeps_what_the_branch_read():
+    model = parse("""g (float[n] x) => (float[?] y) <int64 zero = {0}> {
+        boxes = Abs(x)  count = Size(boxes)  empty = Equal(count, zero)
+        y = If(empty) <then_branch = a () => (float[?] p) { p = Neg(x) },
+          else_branch = b () => (float[?] q) { r = Identity(boxes)  q = Sqrt(r) }> }""")
+    cut = edit("remove-node", model, "--op", "Sqrt", "--downstream")
+    assert ops(cut) == ["Abs"] and names(cut.graph.output) == ["boxes"]

@@ -83,3 +83,13 @@ def test_split_and_merge():
     assert_array_equal(run(whole, input=IMAGES), expected)
     assert ops(whole) == ops(original)
     assert (whole.graph.input, whole.graph.output) == (original.graph.input, original.graph.output)
+
+
+def test_fix_a_decoder():
+    models = follow("Fix a text decoder", "step.onnx", "prefill.onnx")
+    for model, tokens in zip(models, (1, 8), strict=True):
+        assert shapes(model)["hidden"] == [1, tokens, 4] and "Shape" not in ops(model)
+        assert shapes(model)["present.key"] == [1, 8, 4]
+        inputs = {name: sample(1, 8 - tokens, 4) for name in ("past.key", "past.value")}
+        inputs |= {"ids": np.arange(tokens)[None] % 3, "mask": sample(1, 8)}
+        assert_allclose(run(model, **inputs)[0], run(example("decoder"), **inputs)[0], rtol=1e-5)

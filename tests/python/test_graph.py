@@ -156,3 +156,10 @@ def test_handles_survive_any_edits(seed):
                         getattr(handle, field)
                 elif field != "array" or handle.is_constant:
                     repr(getattr(handle, field))
+
+
+def test_a_search_keeps_its_matches_when_others_miss():
+    model = onnxedit.load(CLASSIFIER)
+    assert [node.op_type for node in model.find_nodes(op=["Clip", "Nms"])] == ["Clip"]
+    assert [node.name for node in model.find_nodes(["nothing", "fc"])] == ["fc"]
+    assert not model.find_nodes("fc", op="Clip")

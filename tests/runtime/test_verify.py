@@ -137,3 +137,11 @@ def test_a_cut_with_a_subgraph():
 def test_an_unchanged_graph_does_not_fail(body):
     save(parse(f"g (float[8] x) => (float[8] y) {{ {body} }}"))
     assert report("repack", "in.onnx", "--verify")["verify"]["ok"]
+
+
+def test_a_size_that_is_taken_on_trust_is_tested():
+    save(parse("g (float[40] x) => (int64[1,found] y) { a = Exp(x)  y = NonZero(a) }"))
+    assert "on trust" in report("set-dims", "in.onnx", "y=1,7", "--dry-run")["notes"][0]
+    wrong = report("set-dims", "in.onnx", "--symbol", "found=7", "--verify", status=1)
+    assert "as int64[1,7] but gives int64[1,40]" in wrong["verify"]["summary"]
+    assert report("set-dims", "in.onnx", "--symbol", "found=40", "--verify")["verify"]["ok"]

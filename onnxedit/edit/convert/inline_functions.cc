@@ -64,8 +64,7 @@ absl::StatusOr<EditReport> InlineFunctions(Model& model) {
   }
   const bool had_faults = !CurrentInference(model)->faults.empty();
   const std::vector<const Node*> nodes = model.graph().nodes();
-  edit.Report({"graph", "size", Count(std::ssize(nodes), "node"),
-               Count(inlined.graph().node_size(), "node")});
+  edit.Report(EditReport::Change::OfNodeCount(std::ssize(nodes), inlined.graph().node_size()));
   for (const Node* node : nodes) edit.index().RemoveNode(*node);
   for (onnx::NodeProto& node : *inlined.mutable_graph()->mutable_node())
     edit.index().AddNode(model.graph(), std::move(node));

@@ -7,6 +7,7 @@
 #include "onnxedit/convert.h"
 #include "onnxedit/edit/convert/ir_version.h"
 #include "onnxedit/edit/convert/node_converter.h"
+#include "onnxedit/model/domains.h"
 #include "onnxedit/model/model_state.h"
 #include "onnxedit/shape/ops.h"
 
@@ -14,7 +15,7 @@ namespace onnxedit {
 namespace {
 
 bool IsStandard(const onnx::OperatorSetIdProto& import) {
-  return import.domain().empty() || import.domain() == "ai.onnx";
+  return CanonicalDomain(import.domain()).empty();
 }
 
 absl::Status Cannot(const Node& node, int64_t opset, std::string_view why) {

@@ -8,6 +8,7 @@
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/model/attributes.h"
+#include "onnxedit/model/domains.h"
 #include "onnxedit/model/model_state.h"
 #include "onnxedit/shapes.h"
 
@@ -107,7 +108,7 @@ const onnx::OpSchema* SchemaOf(const Model& model, const Graph& scope,
                                const onnx::NodeProto& node) {
   return onnx::OpSchemaRegistry::Schema(
       node.op_type(), static_cast<int>(model.opset(scope, node.domain()).value_or(0)),
-      node.domain() == "ai.onnx" ? "" : node.domain());
+      std::string(CanonicalDomain(node.domain())));
 }
 
 absl::Status AdmitOp(Transaction& edit, const Graph& scope, onnx::NodeProto& node,
@@ -119,7 +120,7 @@ absl::Status AdmitOp(Transaction& edit, const Graph& scope, onnx::NodeProto& nod
     const bool has_version =
         colon != domain->npos && absl::SimpleAtoi(domain->substr(colon + 1), &version);
     const std::string name = has_version ? domain->substr(0, colon) : *domain;
-    if (!name.empty() && name != "ai.onnx") node.set_domain(name);
+    if (!CanonicalDomain(name).empty()) node.set_domain(name);
     if (!has_version) version = 1;
   }
   if (!node.domain().empty())

@@ -75,10 +75,14 @@ absl::StatusOr<EditReport> RemoveDownstream(Model& model, const NodeFilter& filt
   Transaction edit(model);
   std::vector<const Value*> read;
   absl::flat_hash_set<const Value*> read_by_chosen;
+  absl::flat_hash_set<const Value*> conditions;
   for (const Node* node : chosen) {
     if (node->graph().root().function())
       return Refused(node->Describe(), " is in a function, whose outputs must stay");
-    read_by_chosen.insert(node->inputs().begin(), node->inputs().end());
+    // One inside an If or a Loop stands for all of that, but for the If's condition.
+    while (node->graph().owner()) node = node->graph().owner();
+    for (const Value* value : node->Dependencies())
+      (node->Is("If") && value == node->input(0) ? conditions : read_by_chosen).insert(value);
   }
   for (const Node* node : WithDependents(chosen)) {
     if (node->is_removed()) continue;
@@ -93,7 +97,8 @@ absl::StatusOr<EditReport> RemoveDownstream(Model& model, const NodeFilter& filt
   for (const Value* value : graph.outputs().empty() ? read : std::vector<const Value*>()) {
     const bool is_result =
         value->producer() && !value->has_data() && value->graph().is_main() && !value->is_output();
-    if (is_result && (value->is_unused() || read_by_chosen.contains(value)))
+    if (is_result &&
+        ((value->is_unused() && !conditions.contains(value)) || read_by_chosen.contains(value)))
       ABSL_RETURN_IF_ERROR(edit.AddOutput(graph, *value));
   }
   if (graph.outputs().empty()) return Refused("that would leave nothing of the model");

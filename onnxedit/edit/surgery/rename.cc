@@ -4,7 +4,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
-#include "onnxedit/model/index.h"
+#include "onnxedit/model/model_state.h"
 #include "onnxedit/shape/value_shape.h"
 #include "onnxedit/surgery.h"
 
@@ -15,14 +15,34 @@ absl::Status CheckNewName(const std::string& old, const std::string& name) {
   return name.empty() ? Invalid("the new name of ", Quote(old), " is missing") : absl::OkStatus();
 }
 
+// Spells out pairs such as `past.*=cache.*`, whose second star stands for what the first matched.
+absl::StatusOr<NamePairs> ExpandStars(const Model& model, const NamePairs& names) {
+  NamePairs expanded;
+  for (const auto& [old, name] : names) {
+    if (std::ranges::count(old, '*') != 1 || std::ranges::count(name, '*') != 1 ||
+        old.find_first_of("?,") != old.npos || !model.state().index->ValuesNamed(old).empty()) {
+      expanded.emplace_back(old, name);
+      continue;
+    }
+    ABSL_ASSIGN_OR_RETURN(const auto values, SelectValues(model, {&old, 1}));
+    for (const Value* value : values) {
+      const std::string matched =
+          value->name().substr(old.find('*'), value->name().size() + 1 - old.size());
+      expanded.emplace_back(value->name(), std::string(name).replace(name.find('*'), 1, matched));
+    }
+  }
+  return expanded;
+}
+
 }  // namespace
 
 absl::StatusOr<EditReport> RenameValues(Model& model, const NamePairs& names,
                                         std::string_view scope) {
+  ABSL_ASSIGN_OR_RETURN(const NamePairs pairs, scope.empty() ? ExpandStars(model, names) : names);
   Transaction edit(model);
   std::vector<const Value*> values;
   absl::flat_hash_set<const Value*> seen;
-  for (const auto& [old, name] : names) {
+  for (const auto& [old, name] : pairs) {
     ABSL_RETURN_IF_ERROR(CheckNewName(old, name));
     ABSL_ASSIGN_OR_RETURN(values.emplace_back(), FindValue(model, old, scope));
     if (!seen.insert(values.back()).second) return Invalid(Quote(old), " is given two new names");
@@ -32,8 +52,8 @@ absl::StatusOr<EditReport> RenameValues(Model& model, const NamePairs& names,
     ABSL_RETURN_IF_ERROR(edit.Rename(*value, edit.UniqueName("renamed")));
   }
   for (size_t i = 0; i < values.size(); ++i) {
-    ABSL_RETURN_IF_ERROR(WithContext("cannot rename " + Quote(names[i].first),
-                                     edit.Rename(*values[i], names[i].second)));
+    ABSL_RETURN_IF_ERROR(WithContext("cannot rename " + Quote(pairs[i].first),
+                                     edit.Rename(*values[i], pairs[i].second)));
   }
   return edit.Commit();
 }

@@ -1,0 +1,86 @@
+#include "onnxedit/shape/index_range.h"
+
+#include <algorithm>
+
+#include "onnxedit/shape/ops.h"
+
+namespace onnxedit {
+namespace {
+
+Dim OnlyElement(const Value* value, Inference& inference) {
+  const Elements* contents = value ? inference.Now(*value).contents.get() : nullptr;
+  return contents && contents->size() == 1 ? contents->front().value : Dim();
+}
+
+// An element that the value is sure to hold: the last of the Range behind it.
+Dim LastCounted(const Value* value, Inference& inference) {
+  constexpr int kFurthest = 16;
+  Dim offset = 0;
+  for (int steps = 0; steps < kFurthest && value && value->producer(); ++steps) {
+    const Node& node = *value->producer();
+    const Facts& facts = inference.Now(*value);
+    if (!facts.dims || std::ranges::count(*facts.dims, 0) > 0 || !IsInteger(facts.element_type) ||
+        BitsOf(facts.element_type) < 32)
+      break;
+    if (node.Is("Range") && facts.dims->size() == 1 && facts.dims->front().is_constant()) {
+      return offset + OnlyElement(node.input(0), inference) +
+             (OnlyElement(node.input(2), inference) * (facts.dims->front() - 1));
+    }
+    value = node.input(0);
+    if (node.Is("Add")) {
+      const bool number_first = OnlyElement(value, inference).is_known();
+      offset = offset + OnlyElement(node.input(number_first ? 0 : 1), inference);
+      value = node.input(number_first ? 1 : 0);
+    } else if (!IsOneOf(node, kReshapingOps) &&
+               !IsOneOf(node, {"Cast", "Expand", "Identity", "Tile", "Transpose"})) {
+      break;
+    }
+  }
+  return {};
+}
+
+void CheckIndex(int64_t index, int64_t along, OpContext& op) {
+  const std::optional<size_t> axis = Axis(along, op.shape(0)->size());
+  const std::optional<int64_t> size = axis ? (*op.shape(0))[*axis].constant() : std::nullopt;
+  if (size && (index >= *size || index < -*size))
+    op.Fail("index ", index, " is outside an axis of size ", *size);
+}
+
+}  // namespace
+
+void CheckIndices(const Model& model, const Node& node, Inference& inference, OpContext& op) {
+  constexpr int64_t kMostRead = 1 << 14;
+  if (!IsOneOf(node, {"Gather", "GatherND"}) || !op.shape(0) || !op.shape(1) || !op.fault.empty())
+    return;
+  const bool is_plain = node.Is("Gather");
+  if (!is_plain && (op.shape(1)->empty() || op.Int("batch_dims", 0) != 0)) return;
+  const int64_t first_axis = is_plain ? op.Int("axis", 0) : 0;
+  // How many axes the indices take turns on.
+  const int64_t width = is_plain ? 1 : op.shape(1)->back().constant().value_or(0);
+  if (width == 0) return;
+  if (model.IsFixed(*node.input(1))) {
+    if (Product(*op.shape(1)).constant().value_or(kMostRead + 1) > kMostRead) return;
+    const Tensor indices = model.Read(*node.input(1)).value_or(Tensor());
+    if (!IsInteger(indices.type())) return;
+    for (int64_t i = 0; const int64_t index : indices.ToVector<int64_t>())
+      CheckIndex(index, first_axis + (i++ % width), op);
+    return;
+  }
+  const auto check = [&](const Value* indices, int64_t axis) {
+    if (const auto last = LastCounted(indices, inference).constant()) CheckIndex(*last, axis, op);
+  };
+  if (width == 1) return check(node.input(1), first_axis);
+  // One column of indices for each axis, side by side.
+  const Node* columns = node.input(1)->producer();
+  const size_t rank = op.shape(1)->size();
+  if (!columns || !columns->Is("Concat") ||
+      Axis(columns->IntAttribute("axis", 1), rank) != rank - 1)
+    return;
+  for (int64_t axis = 0; const Value* column : columns->inputs()) {
+    const std::optional<Shape>& dims = column ? inference.Now(*column).dims : std::nullopt;
+    if (!dims || dims->empty() || dims->back() != 1) return;
+    check(column, axis++);
+  }
+}
+
+}  // namespace onnxedit
