@@ -19,6 +19,16 @@ from timing import ONNXEDIT
 SERVE_NETRON = """import netron, sys
 print("http://%s:%d" % netron.start(sys.argv[1], browse=False), flush=True)
 netron.wait()"""
+# Netron turns off eval, which Playwright's selectors need. It also asks for consent, and for an
+# update once it is half a year old.
+WATCH_NETRON = """document.cookie = `consent=${Date.now()}`;
+const timer = setInterval(() => {
+  document.querySelector("meta[name=date]")?.setAttribute("content", "2999-01-01 00:00:00");
+  if (!document.querySelector("body.default .graph-node")) return;
+  clearInterval(timer);
+  requestAnimationFrame(() => setTimeout(() => console.log("drawn")));
+}, 4)"""
+OFFLINE = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"
 NEXT_FRAME = "() => new Promise(done => requestAnimationFrame(() => setTimeout(done)))"
 EDIT = """async (line) => {
   const field = document.querySelector(".script textarea");
@@ -33,13 +43,9 @@ EDIT = """async (line) => {
 
 
 def show_netron(page: Page, url: str) -> None:
-    # It asks for consent and for updates, and whether to draw a large graph.
-    page.route(lambda it: not it.startswith((url, "data:", "blob:")), lambda route: route.abort())
-    page.add_init_script("""document.cookie = `consent=${Date.now()}`;
-        const button = "body.notification #message-button";
-        setInterval(() => document.querySelector(button)?.click(), 10)""")
-    page.goto(url)
-    page.wait_for_selector("body.default .graph-node", state="attached")
+    page.add_init_script(WATCH_NETRON)
+    with page.expect_console_message(lambda message: message.text == "drawn"):
+        page.goto(url, wait_until="commit")
 
 
 def main() -> None:
@@ -51,7 +57,7 @@ def main() -> None:
     )
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium")
+            executable_path=os.environ.get("CHROMIUM") or shutil.which("chromium"), args=[OFFLINE]
         )
         page = browser.new_page(viewport={"width": 1400, "height": 900})
         page.set_default_timeout(50_000)
@@ -68,7 +74,7 @@ def main() -> None:
                 else:
                     page.goto(url)
                     page.wait_for_selector(".box", state="attached")
-                page.evaluate(NEXT_FRAME)
+                    page.evaluate(NEXT_FRAME)
                 print(time.perf_counter() - start)
                 if tool != "Netron":
                     page.wait_for_selector(".details h2")

@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import sys
 
-import onnxedit
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+
+    import onnxedit
 
 READS = (
     "info",
@@ -76,13 +76,12 @@ def jobs(
     }
 
 
-def main() -> None:
+if __name__ == "__main__":
+    # Not for run.py, whose own memory would show in every child's.
+    import onnxedit
+
     job, path, out, *names = sys.argv[1:]
     model = onnxedit.load(path)
     jobs(path, out, *names)[job][1](model)
     if job not in READS:
         model.save(out)
-
-
-if __name__ == "__main__":
-    main()

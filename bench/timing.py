@@ -70,7 +70,7 @@ def once(tool: str, command: Sequence[Word], may_refuse: bool = False) -> Timing
         stdout.seek(0)
         failed = child.returncode not in ((0, 1, 2) if may_refuse else (0,))
         return Timing(
-            tool, math.inf if failed else seconds, usage.ru_maxrss / 1024, stdout.read(1 << 22)
+            tool, math.inf if failed else seconds, usage.ru_maxrss / 1024, stdout.read(1 << 18)
         )
 
 

@@ -147,12 +147,17 @@ std::vector<const Node*> SortedNodes(const Graph& graph, std::vector<const Node*
     size_t next = 0;
   };
   const std::vector<const Node*> nodes = graph.nodes();
-  absl::flat_hash_map<const Node*, State> states(nodes.size());
+  if (nodes.empty()) return {};
+  const auto [first, last] = std::ranges::minmax(nodes, {}, &Node::id);
+  std::vector<State> states(last->id() - first->id() + 1);
+  const auto state_of = [&](const Node* node) -> State& {
+    return states[node->id() - first->id()];
+  };
   std::vector<const Node*> sorted;
   sorted.reserve(nodes.size());
   std::vector<Visit> stack;
   const auto open = [&](const Node* node) {
-    State& state = states[node];
+    State& state = state_of(node);
     if (state == State::kOpen && cycles != nullptr) cycles->push_back(stack.back().node);
     if (state != State::kWaiting) return;
     state = State::kOpen;
@@ -164,7 +169,7 @@ std::vector<const Node*> SortedNodes(const Graph& graph, std::vector<const Node*
       Visit& visit = stack.back();
       const auto needs = visit.all.empty() ? visit.node->inputs() : visit.all;
       if (visit.next == needs.size()) {
-        states[visit.node] = State::kDone;
+        state_of(visit.node) = State::kDone;
         sorted.push_back(visit.node);
         stack.pop_back();
       } else if (const Value* value = needs[visit.next++];

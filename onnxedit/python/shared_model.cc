@@ -68,6 +68,8 @@ void SharedModel::WaitForEdit(absl::FunctionRef<bool()> ready) const {
 
 SharedModel::~SharedModel() {
   while (!transactions.empty()) transactions.pop_back();
+  // Freeing a graph takes half as long as loading it, and the process is about to end.
+  if (!Py_IsInitialized()) std::ignore = new Model(std::move(model_));
 }
 
 void WaitUntil(absl::FunctionRef<bool()> ready) {

@@ -46,6 +46,33 @@ absl::StatusOr<Tensor> Generate(ElementType type, Dims dims, NumberAt number_at)
   return Tensor::FromBytes(type, std::move(dims), std::move(bytes));
 }
 
+struct Extent {
+  void Take(const Extent& other) {
+    low = std::min(low, other.low);
+    high = std::max(high, other.high);
+    sum += other.sum;
+  }
+
+  double low = HUGE_VAL;
+  double high = -HUGE_VAL;
+  double sum = 0;  // Not finite if any value is not.
+};
+
+// In lanes that do not wait for each other.
+Extent ExtentOf(std::span<const double> values) {
+  std::array<Extent, 4> lanes;
+  size_t i = 0;
+  for (; i + lanes.size() <= values.size(); i += lanes.size()) {
+#pragma GCC unroll 4
+    for (size_t k = 0; k < lanes.size(); ++k)
+      lanes[k].Take({values[i + k], values[i + k], values[i + k]});
+  }
+  Extent all;
+  for (const double value : values.subspan(i)) all.Take({value, value, value});
+  for (const Extent& lane : lanes) all.Take(lane);
+  return all;
+}
+
 }  // namespace
 
 std::optional<int64_t> ElementCount(std::span<const int64_t> dims) {
@@ -188,6 +215,13 @@ void TensorStats::Add(const Tensor& tensor) {
   double low = finite > 0 ? min : HUGE_VAL;
   double high = finite > 0 ? max : -HUGE_VAL;
   ForEachRun(tensor, [&](std::span<const double> values) {
+    if (const Extent all = ExtentOf(values); std::isfinite(all.sum)) {
+      low = std::min(low, all.low);
+      high = std::max(high, all.high);
+      sum += all.sum;
+      finite += std::ssize(values);
+      return;
+    }
     double subtotal = 0;
     for (const double value : values) {
       if (std::isfinite(value)) {
