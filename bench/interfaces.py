@@ -12,15 +12,17 @@ from results import add, note
 from timing import BENCH, BUILD, CORPUS, ONNXEDIT, OUT, Timing, Word, best, once, prepare, within
 
 # The directions of extremes.py, each with its count.
-EXTREMES = {
-    "nodes": (1_000_000, "1,000,000 nodes"),
-    "initializers": (100_000, "100,000 initializers"),
-    "readers": (20_000, "20,000 readers of a value"),
-    "ports": (10_000, "10,000 inputs and outputs"),
-    "subgraphs": (20_000, "20,000 subgraphs"),
-    "tensor": (3_000, "one tensor of 3 GB, sparse"),
-    "weights": (40_000, "40 GB of weights, sparse"),
-}
+EXTREMES = [
+    ("nodes", 2, "6 nodes"),
+    ("nodes", 100_000, "100,000 nodes"),
+    ("nodes", 1_000_000, "1,000,000 nodes"),
+    ("initializers", 100_000, "100,000 initializers"),
+    ("readers", 20_000, "20,000 readers of a value"),
+    ("ports", 10_000, "10,000 inputs and outputs"),
+    ("subgraphs", 20_000, "20,000 subgraphs"),
+    ("tensor", 3_000, "one tensor of 3 GB, sparse"),
+    ("weights", 40_000, "40 GB of weights, sparse"),
+]
 
 
 def commands(model: Path, names: list[str]) -> Iterator[tuple[str, dict[str, list[Word]]]]:
@@ -41,9 +43,13 @@ def every_command(label: str, model: Path, names: list[str], skipped: tuple[str,
     """One run of each, refusals included. The table gets a summary, and the log the rest."""
     runs: dict[str, dict[str, Timing]] = {}
     for job, ways in commands(model, names):
-        for way, command in ways.items() if job not in skipped else ():
+        if job in skipped or (job == "compare" and not runs["command"]["run"].ok):
+            continue
+        for way, command in ways.items():
             runs.setdefault(way, {})[job] = run = once(way, command, may_refuse=True)
             note(f"{label}, {job}, {way}: {run}")
+            if not run.ok:
+                break
     medians = (
         f"{way} {statistics.median(it.seconds for it in done.values()) * 1000:,.0f} ms"
         for way, done in runs.items()
@@ -55,27 +61,19 @@ def every_command(label: str, model: Path, names: list[str], skipped: tuple[str,
         if job not in ("run", "compare")
     }
     (job, way), slowest = max(own.items(), key=lambda entry: entry[1].seconds)
+    memory = statistics.median(run.mib for run in runs["command"].values())
     add(
         "every command",
         label,
-        "median: " + ", ".join(medians),
+        f"median: {', '.join(medians)}; {memory:,.0f} MiB",
         f"slowest: {job} ({way}) {slowest}; run {runs['command']['run']}",
     )
 
 
 def everything(models: list[Path], work: Path) -> None:
-    for direction, (count, label) in {"tiny": (2, "6 nodes"), **EXTREMES}.items():
+    for direction, count, label in EXTREMES:
         model = work / f"{direction}.onnx"
-        once(
-            "",
-            [
-                sys.executable,
-                BENCH / "extremes.py",
-                direction.replace("tiny", "nodes"),
-                count,
-                model,
-            ],
-        )
+        once("", [sys.executable, BENCH / "extremes.py", direction, count, model])
         # Their results are not sparse, and would fill most disks.
         skipped = ("convert", "quantize") if direction == "weights" else ()
         every_command(label, model, ["x", "w", "t", "y"], skipped)

@@ -81,7 +81,7 @@ absl::StatusOr<NamedDims> Arguments::DimsFor(std::string_view name, const Model&
   std::vector<std::string> words = List(name);
   for (std::string& word : words) {
     if (word.find('=') != word.npos) continue;
-    // NAME:DIMS is how onnxsim and trtexec take them.
+    // NAME:DIMS is how onnxsim takes them.
     if (const size_t colon = word.rfind(':');
         colon != word.npos && !is_port(word) && is_port(word.substr(0, colon))) {
       word[colon] = '=';

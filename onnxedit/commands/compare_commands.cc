@@ -59,9 +59,13 @@ void Show(const Comparison& comparison, bool layers, Report& report) {
   const bool any = std::ranges::any_of(comparison.outputs, [](const OutputComparison& output) {
     return output.difference.elements > 0 || !output.difference.passed();
   });
+  const std::string nothing =
+      comparison.outputs.empty()
+          ? "There is nothing in common to compare; outputs are matched by name"
+          : "There is nothing to compare, since all outputs are empty";
   absl::StrAppend(
       &report.text,
-      !any ? "There is nothing in common to compare; outputs are matched by name"
+      !any ? nothing
            : absl::StrCat(comparison.passed() ? "The results agree" : "The results do not agree",
                           " on ", Count(comparison.samples, "sample")),
       ".\n");

@@ -70,7 +70,7 @@ class Saver {
     std::unique_ptr<OutputFile> data;
     std::unique_ptr<OutputFile> model_file;
     if (layout_.has_data_file()) {
-      ABSL_ASSIGN_OR_RETURN(data, Create(layout_.data_size, 0));
+      ABSL_ASSIGN_OR_RETURN(data, Create(layout_.data_size, 0, true));
       ABSL_RETURN_IF_ERROR(layout_.WriteData(model_, *data));
       if (in_place_) ABSL_RETURN_IF_ERROR(data->Sync());
     } else {
@@ -115,13 +115,17 @@ class Saver {
     return Plan();
   }
 
-  absl::StatusOr<std::unique_ptr<OutputFile>> Create(uint64_t size, uint64_t done_before) {
+  absl::StatusOr<std::unique_ptr<OutputFile>> Create(uint64_t size, uint64_t done_before,
+                                                     bool holds_weights) {
     OutputFile::Options options;
     options.size = std::ranges::any_of(layout_.sources, &InputFile::is_sparse) ? 0 : size;
-    // As with cp, a private model gives a private copy.
-    if (const auto& input = model_.state().source.file) {
-      options.permissions = (input->permissions() & 0666) | S_IRUSR | S_IWUSR;
-    }
+    // As with cp, a private model gives a private copy, and so do private weights.
+    const auto narrow = [&](const std::shared_ptr<const InputFile>& input) {
+      const bool is_scratch = input && input->permissions() == 0;
+      if (input && !is_scratch) options.permissions &= input->permissions() | S_IRUSR | S_IWUSR;
+    };
+    narrow(model_.state().source.file);
+    if (holds_weights) std::ranges::for_each(layout_.sources, narrow);
     if (options_.progress) {
       options.progress = [this, done_before](uint64_t done, uint64_t /*size*/) {
         return options_.progress(done_before + done, layout_.data_size + layout_.model.size());
@@ -131,7 +135,8 @@ class Saver {
   }
 
   absl::StatusOr<std::unique_ptr<OutputFile>> WriteModel() {
-    ABSL_ASSIGN_OR_RETURN(auto file, Create(layout_.model.size(), layout_.data_size));
+    ABSL_ASSIGN_OR_RETURN(auto file, Create(layout_.model.size(), layout_.data_size,
+                                            layout_.model.inserted_size > 0));
     ABSL_RETURN_IF_ERROR(layout_.model.WriteTo(*file));
     // In place there is no other copy, should the power fail.
     ABSL_RETURN_IF_ERROR(in_place_ ? file->Sync() : file->Flush());

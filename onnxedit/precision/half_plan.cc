@@ -32,7 +32,9 @@ bool Fits(std::span<const float> values, bool is_whole_tensor) {
 // A bias that training left near 0. An epsilon has one sign.
 bool IsNoise(const Value& constant, std::span<const float> values) {
   const auto is_added = [](const Use use) {
-    return use.node->Is("Add") ||
+    const Value* other =
+        use.node->Is("Add") && use.slot < 2 ? use.node->input(1 - use.slot) : nullptr;
+    return (other && other->producer() && IsOneOf(*other->producer(), {"Conv", "MatMul"})) ||
            (use.slot == 2 && IsOneOf(*use.node, {"Conv", "ConvTranspose", "Gemm",
                                                  "InstanceNormalization", "LayerNormalization"}));
   };

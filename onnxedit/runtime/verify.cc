@@ -182,9 +182,12 @@ class Verifier {
       const onnx::TypeProto* type = value ? value->declared_type() : nullptr;
       return type ? ValueShape::FromProto(*type) : ValueShape();
     };
-    for (const auto& [name, tensor] : outputs) {
+    const std::vector<const Value*> before = original_.graph().outputs();
+    for (size_t i = 0; const auto& [name, tensor] : outputs) {
       const ValueShape now = declared(edited_.graph().Find(name));
-      const Shape was = declared(original_.graph().Find(name)).dims.value_or(Shape());
+      const Value* renamed = before.size() == outputs.size() ? before[i++] : nullptr;
+      const Value* old = original_.graph().Find(name);
+      const Shape was = declared(old ? old : renamed).dims.value_or(Shape());
       for (size_t axis = 0; now.dims && axis < std::min(now.dims->size(), tensor.dims().size());
            ++axis) {
         const Dim& size = (*now.dims)[axis];
@@ -229,6 +232,8 @@ class Verifier {
                                    : absl::StrCat(Quote(worst.name), " is ", difference.mismatch);
     if (difference.mismatch == Difference::kAllNan)
       return OnlyRan("both give only NaN on made-up inputs");
+    if (difference.passed() && !result_.comparison.passed())
+      return OnlyRan("its outputs are empty");
     const auto is_random = [](const Node* node) { return IsOneOf(*node, kRandomOps); };
     if (difference.mismatch.empty() && !difference.passed() &&
         std::ranges::any_of(original_.nodes(), is_random))

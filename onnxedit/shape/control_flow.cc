@@ -91,7 +91,10 @@ void Inference::InferIf(Step& step) {
     const Node* outer = dead_end_;
     const bool untaken = condition && (*condition != 0) != then && !node.input(0)->has_data();
     if (untaken && outer == nullptr) dead_end_ = &node;
+    const bool was_unsure =
+        std::exchange(may_not_run_, may_not_run_ || condition != (then ? 1 : 0));
     results[then ? 1 : 0] = InferSubgraph(*branch, {}, step);
+    may_not_run_ = was_unsure;
     dead_end_ = outer;
   }
   ops_->Infer(node, step.op, [&](std::string_view attribute, std::span<const ValueShape>) {
@@ -137,12 +140,16 @@ void Inference::InferLoop(Step& step) {
     input.container = std::make_shared<const onnx::TypeProto>(std::move(type));
   }
   std::vector<ValueShape> results;
+  const bool starts = (!op.has_input(0) || OnlyNumber(op.input(0)) > 0) &&
+                      (!op.has_input(1) || OnlyNumber(op.input(1)) == 1);
+  const bool was_unsure = std::exchange(may_not_run_, may_not_run_ || !starts);
   for (bool again = true; again;) {
     for (size_t i = 0; budget_ < 0 && i < carried; ++i) inputs[i + 2].dims.reset();
     results = InferSubgraph(*body, inputs, step);
     again = false;
     for (size_t i = 0; i < carried; ++i) again |= Generalise(inputs[i + 2], results[i + 1]);
   }
+  may_not_run_ = was_unsure;
   ops_->Infer(step.node, op,
               [&](std::string_view, std::span<const ValueShape>) { return results; });
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "onnxedit/base/text.h"
 #include "onnxedit/shape/ops.h"
 
 namespace onnxedit {
@@ -39,25 +40,30 @@ Dim LastCounted(const Value* value, Inference& inference) {
   return {};
 }
 
-void CheckIndex(int64_t index, int64_t along, OpContext& op) {
+void CheckIndex(const Dim& index, int64_t along, OpContext& op) {
   const std::optional<size_t> axis = Axis(along, op.shape(0)->size());
-  const std::optional<int64_t> size = axis ? (*op.shape(0))[*axis].constant() : std::nullopt;
-  if (size && (index >= *size || index < -*size))
-    op.Fail("index ", index, " is outside an axis of size ", *size);
+  if (!axis || !(*op.shape(0))[*axis].is_constant()) return;
+  const Dim& size = (*op.shape(0))[*axis];
+  if (index.IsAtLeast(size) || (size * -1 - 1).IsAtLeast(index))
+    op.Fail("index ", Escape(index.ToString()), " is outside an axis of size ", size.ToString());
 }
 
 }  // namespace
 
 void CheckIndices(const Model& model, const Node& node, Inference& inference, OpContext& op) {
   constexpr int64_t kMostRead = 1 << 14;
-  if (!IsOneOf(node, {"Gather", "GatherND"}) || !op.shape(0) || !op.shape(1) || !op.fault.empty())
-    return;
+  if (!IsOneOf(node, {"Gather", "GatherND"}) || !op.shape(0) || !op.shape(1)) return;
   const bool is_plain = node.Is("Gather");
   if (!is_plain && (op.shape(1)->empty() || op.Int("batch_dims", 0) != 0)) return;
   const int64_t first_axis = is_plain ? op.Int("axis", 0) : 0;
   // How many axes the indices take turns on.
   const int64_t width = is_plain ? 1 : op.shape(1)->back().constant().value_or(0);
   if (width == 0) return;
+  if (op.contents(1)) {
+    for (int64_t i = 0; const Element& index : *op.contents(1))
+      CheckIndex(index.value, first_axis + (i++ % width), op);
+    return;
+  }
   if (model.IsFixed(*node.input(1))) {
     if (Product(*op.shape(1)).constant().value_or(kMostRead + 1) > kMostRead) return;
     const Tensor indices = model.Read(*node.input(1)).value_or(Tensor());
@@ -67,7 +73,7 @@ void CheckIndices(const Model& model, const Node& node, Inference& inference, Op
     return;
   }
   const auto check = [&](const Value* indices, int64_t axis) {
-    if (const auto last = LastCounted(indices, inference).constant()) CheckIndex(*last, axis, op);
+    CheckIndex(LastCounted(indices, inference), axis, op);
   };
   if (width == 1) return check(node.input(1), first_axis);
   // One column of indices for each axis, side by side.

@@ -229,10 +229,12 @@ void Inference::Infer(const Node& node) {
     can_infer &= call_.has_caller && ops_->Verify(node, copy).can_infer;
   }
   const Graph* function = model_.FunctionCalledBy(node);
+  bool only_if_run = false;  // Runtimes load a model with such a fault.
   if (can_infer) {
     if (!node.subgraphs().empty()) AddSignatures(node.proto(), copy);
     InferOp(step);
-    CheckIndices(model_, node, *this, op);
+    only_if_run = op.fault.empty();
+    if (only_if_run) CheckIndices(model_, node, *this, op);
   } else if (function) {
     InferCall(step, *function);
   } else {
@@ -242,7 +244,7 @@ void Inference::Infer(const Node& node) {
   }
   if (!op.fault.empty()) {
     const size_t before = result_->faults.size();
-    Report(node, Fault::Kind::kShape, DescribeFault(node, op));
+    Report(node, Fault::Kind::kShape, DescribeFault(node, op), only_if_run);
     if (op.is_hazard && result_->faults.size() > before)
       result_->hazards.push_back(result_->faults.back());
     step.after_fault = true;
@@ -316,13 +318,17 @@ void Inference::Compare(const Value& value, Facts& facts, const Step* step) cons
   facts.contents_disturbed = may_hold_sizes && !SameContents(facts, before);
 }
 
-void Inference::Report(const Node& node, Fault::Kind kind, std::string_view message) {
+void Inference::Report(const Node& node, Fault::Kind kind, std::string_view message,
+                       bool only_if_run) {
   if (!reported_.emplace(&node, kind).second) return;
   Fault fault{kind, absl::StrCat(node.Describe(), ": ", message), &node};
   if (dead_end_ && kind == Fault::Kind::kShape) {
     fault.is_warning = true;
     fault.message += "; that branch is never taken with these shapes";
     result_->dead_ends.push_back(dead_end_);
+  } else if (only_if_run && may_not_run_) {
+    fault.is_warning = true;
+    fault.message += "; that fails if its subgraph is run";
   }
   result_->faults.push_back(std::move(fault));
 }

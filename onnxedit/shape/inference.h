@@ -130,7 +130,8 @@ class Inference {
   void Record(const Value& value, ValueShape shape, const Step* step);
   void Complete(const Value& value, Facts& facts, bool believe_declared, bool disturbed);
   void Compare(const Value& value, Facts& facts, const Step* step) const;
-  void Report(const Node& node, Fault::Kind kind, std::string_view message);
+  void Report(const Node& node, Fault::Kind kind, std::string_view message,
+              bool only_if_run = false);
 
   // In control_flow.cc.
   std::vector<ValueShape> InferSubgraph(const Graph& graph, std::span<const ValueShape> inputs,
@@ -154,6 +155,7 @@ class Inference {
   int64_t budget_;
   const uint64_t started_at_ = model_.revision();
   const Node* dead_end_ = nullptr;  // The If whose untaken branch is being inferred.
+  bool may_not_run_ = false;        // The data decide whether this subgraph runs.
 };
 
 // Infers the model as it is now, and keeps the result for InferShapes.

@@ -230,19 +230,6 @@ void MoveBlocks(OpContext& c) {
   }
 }
 
-void Gather(OpContext& c) {
-  const Shape* in = c.shape(0);
-  const std::optional<size_t> axis = in ? Axis(c.Int("axis", 0), in->size()) : std::nullopt;
-  if (!axis || !c.contents(1) || !(*in)[*axis].is_constant()) return;
-  const Dim& size = (*in)[*axis];
-  for (const Element& index : *c.contents(1)) {
-    if (index.value.IsAtLeast(size) || (size * -1 - 1).IsAtLeast(index.value)) {
-      c.Fail("index ", Escape(index.value.ToString()), " is outside an axis of size ",
-             size.ToString());
-    }
-  }
-}
-
 }  // namespace
 
 std::optional<std::vector<SliceAxis>> SliceAxesOf(const OpContext& c) {
@@ -282,7 +269,6 @@ void AddLayoutRules(RuleTable& rules) {
                 {"DepthToSpace", MoveBlocks},
                 {"Expand", Expand},
                 {"Flatten", Flatten},
-                {"Gather", Gather},
                 {"Pad", Pad},
                 {"Range", Range},
                 {"Reshape", Reshape},

@@ -286,3 +286,20 @@ def test_same_command_same_bytes():
         onnxedit("set-tensor", "in.onnx", "w1*=1", "--fill", "--all", cwd=folder)
         onnxedit("infer-shapes", "in.onnx", "-o", "in.onnxtxt", cwd=folder)
     assert snapshot("a") == snapshot("b/deeper")
+
+
+@pytest.mark.parametrize(
+    ("words", "holder"),
+    [
+        ("repack in.onnx -o out.onnx", "out.onnx.data"),
+        ("repack in.onnx --embed -o out.onnx", "out.onnx"),
+        ("repack in.onnx --in-place", "in.onnx.data"),
+    ],
+)
+def test_private_weights_stay_private(words, holder):
+    model = parse("g (float[512] x) => (float[512] y) { y = Add(x, w) }")
+    model.graph.initializer.append(onnx.numpy_helper.from_array(sample(512), "w"))
+    save(model, data="weights").chmod(0o644)
+    Path("weights").chmod(0o600)
+    onnxedit(*words.split())
+    assert Path(holder).stat().st_mode & 0o777 == 0o600

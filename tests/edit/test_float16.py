@@ -179,11 +179,20 @@ def test_old_models(opset, ir_version):
 
 def test_a_bias_near_zero_is_no_epsilon():
     def converted(added):
-        model = parse("g (float[N,64] x) => (float[N,64] y) { a = Add(x, b)  y = MatMul(a, w) }")
-        for name, array in (("b", added), ("w", sample(64, 64) / 8)):
+        model = parse(
+            "g (float[N,64] x) => (float[N,64] y) { p = MatMul(x, v)"
+            " a = Add(p, b)  y = MatMul(a, w) }"
+        )
+        for name, array in (("b", added), ("v", np.eye(64, dtype="f4")), ("w", sample(64, 64) / 8)):
             model.graph.initializer.append(numpy_helper.from_array(array, name))
         return assert_close(model, x=sample(3, 64))
 
     assert weights(converted(sample(64) * 1e-8))["w"].dtype == np.float16
     assert weights(converted(np.full(64, 1e-8, np.float32)))["w"].dtype == np.float32
     assert 'cannot hold "b"' in report("convert", "in.onnx", "--float16")["notes"][0]
+
+
+def test_an_epsilon_of_both_signs_is_kept():
+    model = parse("""g (float[2] x) => (float[2] y) <float[2] e = {1e-12, -1e-12}> {
+        d = Add(x, e)  y = Div(x, d) }""")
+    assert_close(model, x=[0, 0])

@@ -145,3 +145,11 @@ def test_a_size_that_is_taken_on_trust_is_tested():
     wrong = report("set-dims", "in.onnx", "--symbol", "found=7", "--verify", status=1)
     assert "as int64[1,7] but gives int64[1,40]" in wrong["verify"]["summary"]
     assert report("set-dims", "in.onnx", "--symbol", "found=40", "--verify")["verify"]["ok"]
+    onnxedit("set-dims", "in.onnx", "y=1,7", "--in-place")
+    assert report("rename", "in.onnx", "y=z", "--verify")["verify"]["ok"]
+
+
+def test_empty_outputs_are_not_compared():
+    save(parse("g (float[n,2] x) => (float[n,2] y) { y = Relu(x) }"))
+    verdict = report("set-dims", "in.onnx", "x=0,2", "--verify")["verify"]
+    assert verdict["ok"] and not verdict["compared"]

@@ -4,7 +4,7 @@ import numpy as np
 import onnx
 import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
-from support import edit, parse, refusal, run, sample, save
+from support import edit, parse, refusal, report, run, sample, save
 
 ROWS = 100
 LOOKUPS = {
@@ -46,3 +46,19 @@ def test_many_constant_indices(sign):
     x = sample(100)
     np.testing.assert_array_equal(run(edit("set-dims", proto, "x=100"), x=x)[0], x[picks])
     assert "outside an axis of size 99" in refusal("set-dims", "in.onnx", "x=99")
+
+
+@pytest.mark.parametrize("picks", [
+    """y = If(go) <then_branch = a () => (float p) { p = Gather(x, three) },
+        else_branch = b () => (float q) { q = Identity(start) }>""",
+    """y = Loop("", go, start) <body = b (int64 i, bool on, float s) => (bool more, float p) {
+        more = Not(on)  p = Gather(x, three) }>""",
+], ids=["If", "Loop"])  # fmt: skip
+def test_a_subgraph_that_need_not_run_gets_a_note(picks):
+    source = save(
+        parse(f"""g (float[n] x, bool go) => (float y)
+        <int64 three = {{3}}, float start = {{7}}> {{ {picks} }}""")
+    )
+    (note,) = report("set-dims", source, "x=2", "-o", "out.onnx")["notes"]
+    assert "fails if its subgraph is run" in note
+    assert run("out.onnx", x=sample(2), go=False)[0] == 7

@@ -79,10 +79,12 @@ absl::StatusOr<EditReport> RemoveDownstream(Model& model, const NodeFilter& filt
   for (const Node* node : chosen) {
     if (node->graph().root().function())
       return Refused(node->Describe(), " is in a function, whose outputs must stay");
-    // One inside an If or a Loop stands for all of that, but for the If's condition.
+    // One inside an If or a Loop stands for all of that, but for its condition and count.
     while (node->graph().owner()) node = node->graph().owner();
-    for (const Value* value : node->Dependencies())
-      (node->Is("If") && value == node->input(0) ? conditions : read_by_chosen).insert(value);
+    if (node->Is("If") || node->Is("Loop")) conditions.insert({node->input(0), node->input(1)});
+    for (const Value* value : node->Dependencies()) {
+      if (!conditions.contains(value)) read_by_chosen.insert(value);
+    }
   }
   for (const Node* node : WithDependents(chosen)) {
     if (node->is_removed()) continue;
