@@ -127,6 +127,9 @@ void FindHazard(const Node& node, OpContext& op) {
   for (const std::string_view name : {"group", "blocksize", "num_outputs"}) {
     if (op.Int(name, 1) < 1) op.Fail("its ", name, " must be 1 or more");
   }
+  if (const int64_t count = std::ssize(op.outputs);
+      node.Is("Split") && op.Int("num_outputs", count) != count)
+    op.Fail("its num_outputs is not the ", count, " that it has");
   if (const int64_t axis = op.Int("axis", 0);
       axis > int64_t{kHighestRank} || axis < -int64_t{kHighestRank})
     op.Fail("its axis ", axis, " is out of range");

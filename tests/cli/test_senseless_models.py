@@ -101,6 +101,9 @@ MODELS = {
     "zero groups": lambda: graph(
         "t = Conv<group=0>(x, k)  y = ConvTranspose<group=0>(x, k)", IMAGE
     ),
+    "countless outputs": lambda: parse(
+        "g (float[8] x) => (float[4] y) { t, y = Split<num_outputs = 2147483648>(x) }", opset=18
+    ),
     "wild axes": lambda: graph(
         "t = Transpose<perm=[5,-9]>(x)  y = Gather<axis=9223372036854775807>(t, x)"
     ),

@@ -112,17 +112,15 @@ def test_pip_install_from_source(tmp_path):
     )
     assert failed.returncode != 0 and "ONNX 1.22 or later" in failed.stdout + failed.stderr
 
-    # Unoptimised, and the second build from the first one's cache, to save minutes.
+    # Unoptimised, and both from one clone into one folder, so that most is compiled once.
+    call("git", "clone", repository, "clone")
     quick = os.environ | {
-        "CMAKE_ARGS": "-DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG -DCMAKE_CXX_COMPILER_LAUNCHER=ccache",
-        "SKBUILD_BUILD_DIR": "out",
-        "TMPDIR": str(tmp_path),
-        "CCACHE_DIR": str(tmp_path / "cache"),
-        "CCACHE_BASEDIR": str(tmp_path),
-        "CCACHE_SLOPPINESS": "pch_defines,time_macros,include_file_mtime,include_file_ctime",
+        "CMAKE_ARGS": "-DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG",
+        "SKBUILD_CMAKE_SOURCE_DIR": str(tmp_path / "clone"),
+        "SKBUILD_BUILD_DIR": str(tmp_path / "out"),
     }
     for source in (".", f"git+file://{repository}"):
-        call(bin / "pip", "install", source, cwd=repository, env=quick)
+        call(bin / "pip", "install", source, cwd="clone", env=quick)
         check_command(bin / "onnxedit")
         check_module(bin)
         call(bin / "pip", "uninstall", "--yes", "onnxedit")

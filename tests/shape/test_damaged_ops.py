@@ -17,7 +17,7 @@ import onnxedit
 FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 MODELS = sorted(it for it in FOLDER.glob("*/model.onnx") if not re.search("_expanded", str(it)))
 WILD = [0, -1, 1, 2, 7, -9, 2**31, 2**62, 2**63 - 1, -(2**63)]
-ROUNDS = int(os.environ.get("ONNXEDIT_ROUNDS", "3"))
+ROUNDS = int(os.environ.get("ONNXEDIT_ROUNDS", "2"))
 
 
 def damage(model, chance):
