@@ -182,10 +182,15 @@ void DefineValue(nb::module_& module) {
           "stats",
           [](const PyValue& self) {
             const Value& value = *self;
-            return self.model->Read([&](const Model& model) -> absl::StatusOr<TensorStats> {
+            const auto measure = [&](const Model& model) -> absl::StatusOr<TensorStats> {
               ABSL_RETURN_IF_ERROR(CheckStored(value));
               return ComputeStats(model, value);
-            });
+            };
+            // Starting a thread would take longer than a small tensor does.
+            const Model& model = self.model->Get();
+            const bool is_small =
+                value.has_data() && ElementCount(model.HeaderOf(value).dims) < 1 << 16;
+            return is_small ? OrRaise(measure(model)) : self.model->Read(measure);
           },
           "A constant's range and mean, in constant memory.");
 }
