@@ -4,6 +4,7 @@
 #include <future>
 #include <thread>
 
+#include "absl/base/no_destructor.h"
 #include "absl/cleanup/cleanup.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/progress.h"
@@ -69,7 +70,9 @@ void SharedModel::WaitForEdit(absl::FunctionRef<bool()> ready) const {
 SharedModel::~SharedModel() {
   while (!transactions.empty()) transactions.pop_back();
   // Freeing a graph takes half as long as loading it, and the process is about to end.
-  if (!Py_IsInitialized()) std::ignore = new Model(std::move(model_));
+  if (!Py_IsInitialized()) {
+    const absl::NoDestructor<Model> abandoned(std::move(model_));
+  }
 }
 
 void WaitUntil(absl::FunctionRef<bool()> ready) {
