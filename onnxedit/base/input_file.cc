@@ -95,6 +95,7 @@ absl::StatusOr<std::shared_ptr<InputFile>> InputFile::CreateScratch() {
   }
   std::shared_ptr<InputFile> file(new InputFile);
   file->path_ = name;
+  file->permissions_ = 0666;  // What it holds was in memory, and makes no output private.
   file->id_ = IdOf(info);
   ++held_descriptors;
   file->held_ = std::make_shared<Descriptor>(std::move(descriptor));

@@ -38,6 +38,18 @@ uint64_t HoleAt(const FileRange& range, uint64_t offset) {
   return std::min<uint64_t>(data - start, range.size - offset);
 }
 
+// False, with errno, if there is no room. A file system that cannot preallocate is no failure.
+bool Reserve(const Descriptor& file, uint64_t size) {
+  // fallocate would fill the disk, for other programs too, before it failed.
+  if (struct statvfs disk{}; fstatvfs(file.get(), &disk) == 0 && disk.f_blocks > 0 &&
+                             size > disk.f_bfree * disk.f_frsize) {
+    errno = ENOSPC;
+    return false;
+  }
+  return fallocate(file.get(), FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(size)) == 0 ||
+         (errno != ENOSPC && errno != EDQUOT && errno != EFBIG);
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::filesystem::path& target,
@@ -60,18 +72,8 @@ absl::StatusOr<std::unique_ptr<OutputFile>> OutputFile::Create(const std::filesy
     if (!file->descriptor_.valid()) return FileError("write", target);
     file->temporary_ = name;
   }
-  const int fd = file->descriptor_.get();
-  // fallocate would fill the disk, for other programs too, before it failed.
-  if (struct statvfs disk{}; options.size > kBufferSize && fstatvfs(fd, &disk) == 0 &&
-                             disk.f_blocks > 0 && options.size > disk.f_bfree * disk.f_frsize) {
-    errno = ENOSPC;
+  if (options.size > kBufferSize && !Reserve(file->descriptor_, options.size))
     return FileError("write", target);
-  }
-  if (options.size > kBufferSize &&
-      fallocate(fd, FALLOC_FL_KEEP_SIZE, 0, static_cast<off_t>(options.size)) != 0 &&
-      (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)) {
-    return FileError("write", target);
-  }
   file->target_ = target;
   file->options_ = std::move(options);
   file->buffer_.resize(kBufferSize);

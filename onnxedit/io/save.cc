@@ -121,8 +121,7 @@ class Saver {
     options.size = std::ranges::any_of(layout_.sources, &InputFile::is_sparse) ? 0 : size;
     // As with cp, a private model gives a private copy, and so do private weights.
     const auto narrow = [&](const std::shared_ptr<const InputFile>& input) {
-      const bool is_scratch = input && input->permissions() == 0;
-      if (input && !is_scratch) options.permissions &= input->permissions() | S_IRUSR | S_IWUSR;
+      if (input) options.permissions &= input->permissions() | S_IRUSR | S_IWUSR;
     };
     narrow(model_.state().source.file);
     if (holds_weights) std::ranges::for_each(layout_.sources, narrow);

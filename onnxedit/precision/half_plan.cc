@@ -21,10 +21,9 @@ constexpr float kSmallestUseful = 0x1p-19F;
 
 // An infinity is one in float16 too. Among many weights, tiny ones do not matter; alone, one is an
 // epsilon.
-bool Fits(std::span<const float> values, bool is_whole_tensor) {
+bool Fits(std::span<const float> values, bool may_be_epsilon) {
   const float largest = LargestMagnitude(values);
-  if (largest <= kLargestHalf)
-    return !is_whole_tensor || largest == 0 || largest >= kSmallestUseful;
+  if (largest <= kLargestHalf) return !may_be_epsilon || largest == 0 || largest >= kSmallestUseful;
   return std::ranges::none_of(
       values, [](float value) { return std::isfinite(value) && std::abs(value) > kLargestHalf; });
 }
@@ -55,8 +54,7 @@ absl::Status FindOutOfRange(const Model& model, HalfPlan& plan) {
         !bytes.ok()
             ? bytes.status()
             : StreamElements<float>(*bytes, 0, count, [&](uint64_t, std::span<const float> values) {
-                *fits[i] &= Fits(values, values.size() == count) ||
-                            (Fits(values, false) && IsNoise(*constants[i], values));
+                *fits[i] &= Fits(values, values.size() == count && !IsNoise(*constants[i], values));
               });
     if (!status.ok()) fits[i] = status;
   });

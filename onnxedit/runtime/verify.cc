@@ -239,12 +239,12 @@ class Verifier {
         std::ranges::any_of(original_.nodes(), is_random))
       return OnlyRan("the model draws random numbers");
     result_.compared = expectation_ != Expectation::kRuns;
+    if (!result_.compared && !difference.mismatch.empty())
+      return OnlyRan("its outputs changed: " + figure);
     result_.passed = !result_.compared || result_.comparison.passed();
     const std::string_view verdict = !result_.compared ? "the result runs"
                                      : result_.passed  ? "the result agrees with the original"
                                                        : "the result differs from the original";
-    if (!result_.compared && !difference.mismatch.empty())
-      return OnlyRan("its outputs changed: " + figure);
     result_.summary = absl::StrCat(verdict, how, " (", figure, ")");
     if (!result_.passed &&
         (expectation_ == Expectation::kHalfPrecision || expectation_ == Expectation::kQuantized))

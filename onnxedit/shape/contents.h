@@ -10,6 +10,11 @@
 
 namespace onnxedit {
 
+// Unknown unless the contents are known to be one element.
+inline Dim OnlyElement(const ValueShape& shape) {
+  return shape.contents && shape.contents->size() == 1 ? shape.contents->front().value : Dim();
+}
+
 // The element of input `slot` at `index`, which broadcasts to the input's dims; unknown if the
 // input's contents are, or the index is out of range.
 inline Element ElementAt(const OpContext& c, size_t slot, const Dims& index) {

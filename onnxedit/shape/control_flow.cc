@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "onnxedit/select.h"
+#include "onnxedit/shape/contents.h"
 #include "onnxedit/shape/inference.h"
 #include "onnxedit/shape/op_inference.h"
 #include "onnxedit/shape/value_shape.h"
@@ -18,10 +19,7 @@ const Graph* SubgraphOf(const Node& node, std::string_view attribute) {
 
 ValueShape Scalar(ElementType type) { return {.element_type = type, .dims = Shape()}; }
 
-std::optional<int64_t> OnlyNumber(const ValueShape& shape) {
-  if (!shape.contents || shape.contents->size() != 1) return std::nullopt;
-  return shape.contents->front().value.constant();
-}
+std::optional<int64_t> OnlyNumber(const ValueShape& shape) { return OnlyElement(shape).constant(); }
 
 // Gives up what does not survive an iteration. Returns whether there was any.
 bool Generalise(ValueShape& carried, const ValueShape& next) {

@@ -3,19 +3,18 @@
 #include <algorithm>
 
 #include "onnxedit/base/text.h"
+#include "onnxedit/shape/contents.h"
 #include "onnxedit/shape/ops.h"
 
 namespace onnxedit {
 namespace {
 
-Dim OnlyElement(const Value* value, Inference& inference) {
-  const Elements* contents = value ? inference.Now(*value).contents.get() : nullptr;
-  return contents && contents->size() == 1 ? contents->front().value : Dim();
-}
-
 // An element that the value is sure to hold: the last of the Range behind it.
 Dim LastCounted(const Value* value, Inference& inference) {
   constexpr int kFurthest = 16;
+  const auto number = [&](const Value* input) {
+    return input ? OnlyElement(inference.Now(*input)) : Dim();
+  };
   Dim offset = 0;
   for (int steps = 0; steps < kFurthest && value && value->producer(); ++steps) {
     const Node& node = *value->producer();
@@ -24,13 +23,12 @@ Dim LastCounted(const Value* value, Inference& inference) {
         BitsOf(facts.element_type) < 32)
       break;
     if (node.Is("Range") && facts.dims->size() == 1 && facts.dims->front().is_constant()) {
-      return offset + OnlyElement(node.input(0), inference) +
-             (OnlyElement(node.input(2), inference) * (facts.dims->front() - 1));
+      return offset + number(node.input(0)) + (number(node.input(2)) * (facts.dims->front() - 1));
     }
     value = node.input(0);
     if (node.Is("Add")) {
-      const bool number_first = OnlyElement(value, inference).is_known();
-      offset = offset + OnlyElement(node.input(number_first ? 0 : 1), inference);
+      const bool number_first = number(value).is_known();
+      offset = offset + number(node.input(number_first ? 0 : 1));
       value = node.input(number_first ? 1 : 0);
     } else if (!IsOneOf(node, kReshapingOps) &&
                !IsOneOf(node, {"Cast", "Expand", "Identity", "Tile", "Transpose"})) {
