@@ -1,4 +1,4 @@
-onnxedit_library(onnxedit base tensor model io shape edit inspect)
+onnxedit_library(onnxedit base tensor model io ops shape edit inspect)
 add_library(onnxedit::onnxedit ALIAS onnxedit)
 target_include_directories(onnxedit PUBLIC
   $<BUILD_INTERFACE:${onnxedit_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)

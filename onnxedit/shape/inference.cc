@@ -256,6 +256,7 @@ void Inference::Infer(const Node& node) {
   for (size_t slot = 0; slot < op.outputs.size(); ++slot) {
     if (node.output(slot)) Record(*node.output(slot), std::move(op.outputs[slot]), &step);
   }
+  if (options_.after_node) options_.after_node(node, *op.node);
 }
 
 // `step` is the node that makes the value, or that passes it into a subgraph.

@@ -79,6 +79,8 @@ struct InferenceOptions {
   const absl::flat_hash_map<const Value*, Dims>* input_dims = nullptr;
   // Runs before each node. It may add constants and nodes, and rewire this node to them.
   std::function<void(const Node&)> before_node = nullptr;
+  // Runs whenever a node has been inferred. In the proto, a function's attributes are filled in.
+  std::function<void(const Node&, const onnx::NodeProto&)> after_node = nullptr;
 };
 
 class Inference {

@@ -85,11 +85,6 @@ Shape OpContext::BroadcastShapes(const Shape& a, const Shape& b) {
   return result;
 }
 
-std::optional<size_t> Axis(int64_t axis, size_t rank) {
-  if (axis < 0) axis += static_cast<int64_t>(rank);
-  return axis >= 0 && std::cmp_less(axis, rank) ? std::optional<size_t>(axis) : std::nullopt;
-}
-
 std::optional<std::vector<size_t>> AxesOf(const OpContext& context, size_t slot, size_t rank) {
   std::vector<size_t> axes;
   if (!context.HasList("axes", slot)) {

@@ -11,6 +11,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/str_cat.h"
+#include "onnxedit/ops/axes.h"
 #include "onnxedit/shapes.h"
 
 namespace onnxedit {
@@ -77,8 +78,6 @@ inline std::optional<Dims> ListedNumbers(const onnx::NodeProto& node, std::strin
   return OpContext{.node = &node, .inputs = {input}}.Numbers(attribute, 0);
 }
 
-// An axis counted from the front; nothing if it is out of range.
-std::optional<size_t> Axis(int64_t axis, size_t rank);
 // The axes as numbers, or all of them if the list is absent; nothing if any is unknown or invalid.
 std::optional<std::vector<size_t>> AxesOf(const OpContext& context, size_t slot, size_t rank);
 

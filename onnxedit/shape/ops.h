@@ -7,7 +7,7 @@
 #include <initializer_list>
 #include <string_view>
 
-#include "onnxedit/graph.h"
+#include "onnxedit/ops/op_facts.h"
 
 namespace onnxedit {
 
@@ -33,11 +33,6 @@ inline constexpr auto kReshapingOps =
 inline constexpr auto kRandomOps =
     std::to_array<std::string_view>({"Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike",
                                      "RandomUniform", "RandomUniformLike"});
-
-template <typename Ops = std::initializer_list<std::string_view>>
-bool IsOneOf(const Node& node, const Ops& ops) {
-  return node.is_standard() && std::ranges::find(ops, node.op_type()) != std::ranges::end(ops);
-}
 
 }  // namespace onnxedit
 
