@@ -7,4 +7,9 @@ target_link_libraries(onnxedit_tests PRIVATE onnxedit_commands GTest::gmock_main
 target_precompile_headers(onnxedit_tests PRIVATE ../onnxedit/precompiled.h <gmock/gmock.h>)
 add_test(NAME onnxedit_tests COMMAND onnxedit_tests)
 
+add_executable(describe_ops ops/describe_ops.cc)
+onnxedit_target(describe_ops)
+target_compile_options(describe_ops PRIVATE -O0)
+target_link_libraries(describe_ops PRIVATE onnxedit nlohmann_json::nlohmann_json)
+
 add_subdirectory(fuzz)
