@@ -62,18 +62,20 @@ enum class ValueRange : uint8_t {
 
 // Bits of OpFacts::traits.
 enum OpTrait : uint16_t {
-  kRandom = 1 << 0,        // May draw random numbers. Dropout does so only in training mode.
-  kCommutative = 1 << 1,   // f(a, b) = f(b, a)
-  kIdempotent = 1 << 2,    // f(f(x)) = f(x)
-  kInvolution = 1 << 3,    // f(f(x)) = x
-  kCompares = 1 << 4,      // Gives a bool for how two numbers relate.
-  kQuantization = 1 << 5,  // Converts between floats and quantised levels.
-  kRecurrent = 1 << 6,     // Has RNN's inputs and its `layout`.
-  kRepeats = 1 << 7,       // Can lengthen an axis, and fills what it adds like what is there.
-  kPositive = 1 << 8,      // Needs its last data input above 0 to be finite for any other input.
-  kSteps = 1 << 9,         // Its result jumps, so that the least rounding can change it wholly.
-  kSquares = 1 << 10,      // Sums the squares of its data on the way.
-  kTriples = 1 << 11,      // Its last three inputs repeat, and not its last one alone.
+  kRandom = 1 << 0,          // May draw random numbers. Dropout does so only in training mode.
+  kCommutative = 1 << 1,     // f(a, b) = f(b, a)
+  kIdempotent = 1 << 2,      // f(f(x)) = f(x)
+  kInvolution = 1 << 3,      // f(f(x)) = x
+  kCompares = 1 << 4,        // Gives a bool for how two numbers relate.
+  kQuantization = 1 << 5,    // Converts between floats and quantised levels.
+  kRecurrent = 1 << 6,       // Has RNN's inputs and its `layout`.
+  kRepeats = 1 << 7,         // Can lengthen an axis, and fills what it adds like what is there.
+  kPositive = 1 << 8,        // Needs its last data input above 0 to be finite for any other input.
+  kSteps = 1 << 9,           // Its result jumps, so that the least rounding can change it wholly.
+  kSquares = 1 << 10,        // Sums the squares of its data on the way.
+  kTriples = 1 << 11,        // Its last three inputs repeat, and not its last one alone.
+  kExponentiates = 1 << 12,  // Takes the Log of an Exp on the way.
+  kPeriodic = 1 << 13,  // Needs its input to the same absolute precision however large that is.
 };
 
 struct OpInput {
