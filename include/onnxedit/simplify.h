@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
 #include "onnxedit/dims.h"
 #include "onnxedit/progress.h"
@@ -34,7 +35,8 @@ class RuleContext {
   const Model& model() const { return edit_.model(); }
   int64_t opset() const { return opset_; }
 
-  // These take null, and then know nothing.
+  // What holds in every run, which may be less than InferShapes gives. These take null, and then
+  // know nothing.
   const ValueShape& shape(const Value* value) const;
   const Shape* dims(const Value* value) const {
     return shape(value).dims ? &*shape(value).dims : nullptr;
@@ -45,7 +47,9 @@ class RuleContext {
   std::optional<Tensor> Constant(const Value* value) const;
   // Of a constant with one element.
   std::optional<Number> Scalar(const Value* value) const;
-  // A list that is an attribute in some opsets and input `slot` in others, if it is constant.
+  // A list of integers, if it is constant. It may be an attribute, or the input of that name.
+  std::optional<Dims> Ints(const Node& node, std::string_view name) const;
+  // The same, for a list that is input `slot` wherever it is not that attribute.
   std::optional<Dims> Ints(const Node& node, std::string_view attribute, size_t slot) const;
   // The node that makes `value`, if that is one of `ops`, and nothing but one node of the same
   // graph reads any of its outputs.
@@ -71,11 +75,17 @@ class RuleContext {
   // Asks to make the file this much larger.
   bool MayGrow(int64_t bytes);
 
+  // Says why a node of constants cannot be computed. The report tells it if the node is still
+  // there.
+  void LeaveUnfolded(const Node& node, std::string reason) { unfolded_[&node] = std::move(reason); }
+  const absl::flat_hash_map<const Node*, std::string>& unfolded() const { return unfolded_; }
+
  private:
   Transaction& edit_;
   Inference& inference_;
   int64_t allowance_;
   int64_t opset_;
+  absl::flat_hash_map<const Node*, std::string> unfolded_;
 };
 
 // Both functions say whether they changed anything; what they leave unused goes by itself.

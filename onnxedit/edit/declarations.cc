@@ -16,7 +16,8 @@ class Refresher {
         before_(before),
         now_(now),
         all_(options.all),
-        same_results_(options.same_results) {
+        same_results_(options.same_results),
+        by_onnx_(now.onnx_disagrees ? InferAsOnnxDoes(edit.model()) : nullptr) {
     for (const Value* input : edit.model().graph().inputs()) {
       for (const Dim& dim : now[*input].dims.value_or(Shape())) {
         if (dim.symbol()) input_symbols_.insert(*dim.symbol());
@@ -44,12 +45,37 @@ class Refresher {
     } else {
       RefreshTensor(value, *type.mutable_tensor_type(), fill, moved);
     }
+    if (by_onnx_ && type.has_tensor_type()) SatisfyOnnx(value, declared, is_interface, type);
     if (type.SerializeAsString() != declared.SerializeAsString()) {
       edit_.index().SetPortType(port, std::move(type));
     }
   }
 
  private:
+  // ONNX's checker refuses a declared size that is not the one that it infers, as after a pool with
+  // ceil_mode, and it infers more from each size that is declared. So in a model where it can go
+  // wrong, a new number is written only where it comes to the same.
+  void SatisfyOnnx(const Value& value, const onnx::TypeProto& declared, bool is_interface,
+                   onnx::TypeProto& type) const {
+    const std::optional<Shape>& theirs = (*by_onnx_)[value].dims;
+    if (!type.tensor_type().has_shape()) return;
+    auto& dims = *type.mutable_tensor_type()->mutable_shape()->mutable_dim();
+    if (theirs && std::ssize(*theirs) != dims.size()) {
+      // An output of the model needs some rank.
+      if (!is_interface) type.mutable_tensor_type()->clear_shape();
+      if (is_interface && declared.tensor_type().has_shape()) type = declared;
+      return;
+    }
+    const auto& old = declared.tensor_type().shape().dim();
+    for (int axis = 0; axis < dims.size(); ++axis) {
+      if (!dims[axis].has_dim_value()) continue;
+      const int64_t number = dims[axis].dim_value();
+      const std::optional<int64_t> inferred = theirs ? (*theirs)[axis].constant() : std::nullopt;
+      const bool was_declared = old.size() == dims.size() && old[axis].dim_value() == number;
+      if (inferred ? inferred != number : !was_declared) dims[axis].clear_value();
+    }
+  }
+
   void RefreshTensor(const Value& value, onnx::TypeProto::Tensor& type, bool fill,
                      bool moved) const {
     const Facts& facts = now_[value];
@@ -95,6 +121,7 @@ class Refresher {
   const InferenceResult& now_;
   bool all_;
   bool same_results_;
+  std::shared_ptr<const InferenceResult> by_onnx_;  // Null if ONNX agrees at every node.
   absl::flat_hash_set<std::string> input_symbols_;
 };
 

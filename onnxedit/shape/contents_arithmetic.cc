@@ -1,11 +1,13 @@
 // Contents through the arithmetic that exporters do on sizes. Anything that could round or wrap
 // differently in a runtime is left unknown.
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cmath>
 #include <numeric>
 
 #include "onnxedit/shape/contents.h"
+#include "onnxedit/shape/polynomial.h"
 #include "onnxedit/tensor/number.h"
 
 namespace onnxedit {
@@ -20,11 +22,30 @@ Element Stored(Number number, ElementType type) {
   return ElementFromNumber(LoadNumber(type, bytes.data(), 0));
 }
 
-// Sizes are taken to fit 32 bits, and the 24 of a float.
-Element InType(Element element, ElementType type) {
-  if (type == Proto::INT64 || !element.value.is_known()) return element;
-  if (const std::optional<Number> number = NumberFromElement(element)) return Stored(*number, type);
+// Sizes are taken to fit 31 bits. A formula with a large factor, or a high power, may still wrap.
+bool MayWrap(const Dim& formula, ElementType type) {
+  const int64_t largest = int64_t{1} << (BitsOf(type) / 2);
+  return std::ranges::any_of(Polynomial::TermsOf(formula), [&](const Term& term) {
+    const bool has_cube = std::ranges::any_of(term.atoms, [&](const auto& atom) {
+      return std::ranges::count(term.atoms, atom->text, &Atom::text) > 2;
+    });
+    return has_cube || term.coefficient > largest || term.coefficient < -largest;
+  });
+}
+
+Element InType(const OpContext& c, Element element) {
+  const ElementType type = c.outputs[0].element_type;
+  if (!element.value.is_known() || (type == Proto::INT64 && element.value.is_constant()))
+    return element;
+  if (const std::optional<Number> number = NumberFromElement(element)) {
+    // ONNX Runtime goes to a 16-bit float through float32, and so rounds twice.
+    const bool rounds_twice =
+        IsFloat(type) && BitsOf(type) < 32 && static_cast<float>(*number) != *number;
+    return rounds_twice ? Element() : Stored(*number, type);
+  }
   if (BitsOf(type) < 32 || element.denominator > (1 << 20)) return {};
+  // A float32 rounds a size past 2^24, such as the samples of a quarter of an hour of sound.
+  if (IsFloat(type) ? c.must_prove() : MayWrap(element.value, type)) return {};
   if (KindOf(type) == ElementKind::kUnsigned && !element.IsNonNegative()) return {};
   if (const Dim whole = ExactDiv(element.value, element.denominator); whole.is_known()) {
     return {whole, 1, element.is_size};
@@ -55,7 +76,7 @@ Element Compare(std::string_view op, const Element& a, const Element& b) {
   if (op == "Greater") return Truth(greater, less || y.IsAtLeast(x));
   if (op == "Less") return Truth(less, greater || x.IsAtLeast(y));
   if (op == "GreaterOrEqual") return Truth(greater || x.IsAtLeast(y), less);
-  return Truth(less || y.IsAtLeast(x), greater);
+  return op == "LessOrEqual" ? Truth(less || y.IsAtLeast(x), greater) : Element();
 }
 
 Dim TruncatingDiv(const Element& a, const Element& b) {
@@ -119,7 +140,7 @@ Element CombineFloats(const OpContext& c, const Element& a, const Element& b, El
 Element Combine(const OpContext& c, const Element& a, const Element& b) {
   const ElementType type = c.outputs[0].element_type;
   if (!IsFloat(type) && (a.denominator != 1 || b.denominator != 1)) return {};
-  return InType(IsFloat(type) ? CombineFloats(c, a, b, type) : CombineIntegers(c, a, b), type);
+  return InType(c, IsFloat(type) ? CombineFloats(c, a, b, type) : CombineIntegers(c, a, b));
 }
 
 void Arithmetic(OpContext& c) {
@@ -173,9 +194,7 @@ Element Transform(const OpContext& c, const Element& in) {
 
 void Unary(OpContext& c) {
   if (!c.contents(0)) return;
-  Generate(c, [&](const Dims& at) {
-    return InType(Transform(c, ElementAt(c, 0, at)), c.outputs[0].element_type);
-  });
+  Generate(c, [&](const Dims& at) { return InType(c, Transform(c, ElementAt(c, 0, at))); });
 }
 
 void Range(OpContext& c) {
@@ -192,9 +211,8 @@ void AddContentsArithmetic(RuleTable& rules) {
        {"Add", "And", "Div", "Max", "Min", "Mod", "Mul", "Or", "Pow", "Sub", "Sum"}) {
     rules[op] = Arithmetic;
   }
-  for (const char* op : {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual"}) {
-    rules[op] = Comparison;
-  }
+  const auto compares = [](const OpFacts& op) { return op.Has(kCompares); };
+  for (const std::string_view op : StandardOpsWhere(compares)) rules[op] = Comparison;
   for (const char* op : {"ReduceMax", "ReduceMin", "ReduceProd", "ReduceSum"})
     rules[op] = ReduceAll;
   for (const char* op : {"Abs", "Cast", "CastLike", "Ceil", "Floor", "Neg", "Not", "Sqrt"}) {

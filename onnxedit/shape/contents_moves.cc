@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "onnxedit/ops/op_facts.h"
 #include "onnxedit/shape/contents.h"
-#include "onnxedit/shape/ops.h"
 
 namespace onnxedit {
 namespace {
@@ -130,7 +130,8 @@ void Where(OpContext& c) {
 }  // namespace
 
 void AddContentsMoves(RuleTable& rules) {
-  for (const std::string_view op : kReshapingOps) rules[op] = Same;
+  const auto reshapes = [](const OpFacts& op) { return op.kind == OpKind::kReshape; };
+  for (const std::string_view op : StandardOpsWhere(reshapes)) rules[op] = Same;
   rules.insert({{"Concat", Concat},
                 {"ConstantOfShape", ConstantOfShape},
                 {"Expand", Expand},

@@ -1,5 +1,6 @@
 // Inference through subgraphs and function calls.
 #include <algorithm>
+#include <functional>
 
 #include "onnxedit/select.h"
 #include "onnxedit/shape/contents.h"
@@ -78,7 +79,8 @@ void Inference::InferOp(Step& step) {
 
 void Inference::InferIf(Step& step) {
   const Node& node = step.node;
-  const std::optional<int64_t> condition = OnlyNumber(step.op.input(0));
+  const bool as_onnx = options_.certainty == Certainty::kOnnxAlone;
+  const std::optional<int64_t> condition = as_onnx ? std::nullopt : OnlyNumber(step.op.input(0));
   std::array<std::vector<ValueShape>, 2> results;  // Else, then.
   for (const bool then : {true, false}) {
     const Graph* branch = SubgraphOf(node, then ? "then_branch" : "else_branch");
@@ -95,9 +97,19 @@ void Inference::InferIf(Step& step) {
     may_not_run_ = was_unsure;
     dead_end_ = outer;
   }
+  // Before opset 11, ONNX wants the branches to agree, and ONNX Runtime loads nothing else. That
+  // is a fault only if ONNX can see the difference.
+  const bool differ = !as_onnx && model_.opset(node.graph()) < 11 &&
+                      !std::ranges::equal(results[0], results[1], std::not_fn(DimsConflict));
+  const bool is_unseen = differ && !OnnxRefuses(node);
+  if (differ && !is_unseen)
+    step.op.Fail("its branches give different shapes, which needs opset 11 or later");
   ops_->Infer(node, step.op, [&](std::string_view attribute, std::span<const ValueShape>) {
-    return results[attribute == "then_branch" ? 1 : 0];
+    std::vector<ValueShape> outputs = results[attribute == "then_branch" ? 1 : 0];
+    if (differ) std::ranges::for_each(outputs, ForgetDims);
+    return outputs;
   });
+  step.op.onnx_disagrees |= is_unseen;
   const size_t count = step.op.outputs.size();
   if (results[0].size() != count || results[1].size() != count) {
     return step.op.Fail("it has ", count, " outputs, and its branches ", results[1].size(), " and ",
@@ -108,6 +120,11 @@ void Inference::InferIf(Step& step) {
     step.op.outputs[slot] = condition ? results[*condition != 0 ? 1 : 0][slot]
                                       : Unite(results[0][slot], results[1][slot]);
   }
+}
+
+bool Inference::OnnxRefuses(const Node& node) {
+  if (!by_onnx_) by_onnx_ = InferAsOnnxDoes(model_);
+  return std::ranges::count(by_onnx_->faults, &node, &Fault::node) > 0;
 }
 
 // Takes the carried values to keep their first shapes, and infers the body again for as long as
@@ -132,10 +149,7 @@ void Inference::InferLoop(Step& step) {
     }
     ValueShape& input = inputs.emplace_back(op.input(slot));
     input.contents = nullptr;
-    if (!input.container) continue;
-    onnx::TypeProto type = *input.container;
-    ClearShapes(type);
-    input.container = std::make_shared<const onnx::TypeProto>(std::move(type));
+    if (input.container) ForgetDims(input);
   }
   std::vector<ValueShape> results;
   const bool starts = (!op.has_input(0) || OnlyNumber(op.input(0)) > 0) &&
@@ -144,7 +158,7 @@ void Inference::InferLoop(Step& step) {
   for (bool again = true; again;) {
     for (size_t i = 0; budget_ < 0 && i < carried; ++i) inputs[i + 2].dims.reset();
     results = InferSubgraph(*body, inputs, step);
-    again = false;
+    again = must_prove() && Generalise(inputs[1], results[0]);
     for (size_t i = 0; i < carried; ++i) again |= Generalise(inputs[i + 2], results[i + 1]);
   }
   may_not_run_ = was_unsure;
@@ -161,7 +175,11 @@ void Inference::InferLoop(Step& step) {
   const Dim trips =
       never_stops && limit && limit->size() == 1 ? Max(limit->front().value, 0) : Dim();
   for (size_t slot = 0; slot < op.outputs.size(); ++slot) {
-    if (op.outputs[slot].container) continue;
+    // With no turn taken, a runtime makes up the dims of what the turns would have stacked.
+    if (op.outputs[slot].container || (slot >= carried && !starts && must_prove())) {
+      ForgetDims(op.outputs[slot]);
+      continue;
+    }
     std::optional<Shape>& dims = op.outputs[slot].dims;
     dims = slot < carried ? inputs[slot + 2].dims : results[slot + 1].dims;
     if (slot >= carried && dims) dims->insert(dims->begin(), trips);
@@ -176,6 +194,7 @@ void Inference::InferCall(Step& step, const Graph& function) {
   }
   const int id = step.node.id();
   auto frame = std::make_unique<Frame>();
+  frame->root = &function;
   frame->key = absl::StrCat(call_.frame->key, id, "_");
   Call call{.frame = frame.get(), .has_caller = call_.has_caller || call_stack_.empty()};
   if (call_.baseline && call_.baseline->calls.contains(id))

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "onnxedit/base/text.h"
+#include "onnxedit/ops/op_facts.h"
 #include "onnxedit/shape/contents.h"
-#include "onnxedit/shape/ops.h"
 
 namespace onnxedit {
 namespace {
@@ -30,7 +30,7 @@ Dim LastCounted(const Value* value, Inference& inference) {
       const bool number_first = number(value).is_known();
       offset = offset + number(node.input(number_first ? 0 : 1));
       value = node.input(number_first ? 1 : 0);
-    } else if (!IsOneOf(node, kReshapingOps) &&
+    } else if (FactsOf(node).kind != OpKind::kReshape &&
                !IsOneOf(node, {"Cast", "Expand", "Identity", "Tile", "Transpose"})) {
       break;
     }
@@ -43,15 +43,17 @@ void CheckIndex(const Dim& index, int64_t along, OpContext& op) {
   if (!axis || !(*op.shape(0))[*axis].is_constant()) return;
   const Dim& size = (*op.shape(0))[*axis];
   if (index.IsAtLeast(size) || (size * -1 - 1).IsAtLeast(index))
-    op.Fail("index ", Escape(index.ToString()), " is outside an axis of size ", size.ToString());
+    op.FailWhenRun("index ", Escape(index.ToString()), " is outside an axis of size ",
+                   size.ToString());
 }
 
 }  // namespace
 
 void CheckIndices(const Model& model, const Node& node, Inference& inference, OpContext& op) {
   constexpr int64_t kMostRead = 1 << 14;
-  if (!IsOneOf(node, {"Gather", "GatherND"}) || !op.shape(0) || !op.shape(1)) return;
-  const bool is_plain = node.Is("Gather");
+  const bool is_plain = IsOneOf(node, {"Gather", "GatherElements", "Scatter", "ScatterElements"});
+  if ((!is_plain && !IsOneOf(node, {"GatherND", "ScatterND"})) || !op.shape(0) || !op.shape(1))
+    return;
   if (!is_plain && (op.shape(1)->empty() || op.Int("batch_dims", 0) != 0)) return;
   const int64_t first_axis = is_plain ? op.Int("axis", 0) : 0;
   // How many axes the indices take turns on.

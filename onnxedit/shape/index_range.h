@@ -5,7 +5,7 @@
 
 namespace onnxedit {
 
-// Fails a Gather or GatherND whose indices leave their axis, if they are known or count from a
+// Fails a gather or scatter whose indices leave their axis, if they are known or count from a
 // Range: a sequence that is longer than its table of positions.
 void CheckIndices(const Model& model, const Node& node, Inference& inference, OpContext& op);
 

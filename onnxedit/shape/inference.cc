@@ -5,11 +5,11 @@
 #include <mutex>
 
 #include "onnxedit/model/model_state.h"
+#include "onnxedit/ops/op_facts.h"
 #include "onnxedit/shape/calls.h"
 #include "onnxedit/shape/decoder.h"
 #include "onnxedit/shape/index_range.h"
 #include "onnxedit/shape/op_inference.h"
-#include "onnxedit/shape/ops.h"
 #include "onnxedit/shape/value_shape.h"
 
 namespace onnxedit {
@@ -75,7 +75,8 @@ bool Specialises(const ValueShape& before, const ValueShape& now) {
 }  // namespace
 
 const Facts& Frame::operator[](const Value& value) const {
-  return std::cmp_less(value.id(), values.size()) ? values[value.id()] : NoFacts();
+  const bool is_here = &value.graph().root() == root && std::cmp_less(value.id(), values.size());
+  return is_here ? values[value.id()] : NoFacts();
 }
 
 const Facts& InferenceResult::operator[](const Value& value) const {
@@ -97,6 +98,7 @@ Inference::Inference(const Model& model, Options options)
       ops_(std::make_unique<OpInference>(model)),
       budget_((CheckCallsExpand(model).ok() ? 500'000 : 1000) +
               (int64_t{8} * model.state().index->node_count())) {
+  result_->main.root = &model.graph();
   call_.frame = &result_->main;
   call_.baseline = options_.baseline ? &options_.baseline->main : nullptr;
 }
@@ -109,7 +111,7 @@ void Inference::Run() {
   // A function that nothing calls can still have faults.
   for (const Graph* function : model_.functions()) {
     if (called_.contains(function)) continue;
-    Frame frame;
+    Frame frame{.root = function};
     Call outer = std::exchange(call_, {.frame = &frame});
     call_stack_ = {function};
     InferNodes(*function);
@@ -130,6 +132,7 @@ const Facts& Inference::Before(const Value& value) const {
 }
 
 const Facts& Inference::Now(const Value& value) {
+  if (!IsCurrent(value.graph())) return (*result_)[value];
   Facts& facts = Slot(value);
   if (facts.inferred) return facts;
   facts.inferred = true;  // Ends a cycle.
@@ -151,6 +154,10 @@ void Inference::InferMainInputs() {
     ValueShape shape;
     if (input->declared_type()) shape = ValueShape::FromProto(*input->declared_type());
     if (input == misdeclared && shape.dims) shape.dims->back() = Dim();
+    // Runtimes do not check the dims of the tensors in a sequence.
+    if (shape.container && must_prove()) ForgetDims(shape);
+    if (const auto given = options_.input_shapes.find(input); given != options_.input_shapes.end())
+      shape.dims = given->second;
     if (options_.input_dims && options_.input_dims->contains(input)) {
       const Dims& dims = options_.input_dims->at(input);
       shape.dims.emplace(dims.begin(), dims.end());
@@ -215,6 +222,8 @@ void Inference::Infer(const Node& node) {
   }
   op.outputs.resize(node.outputs().size());
   op.node = &node.proto();
+  op.certainty = options_.certainty;
+  op.batch_symbols = options_.batch_symbols;
   onnx::NodeProto copy;
   const bool refers = node.graph().root().function() && HasRefAttribute(node.proto());
   if (refers || !node.subgraphs().empty()) {
@@ -229,12 +238,10 @@ void Inference::Infer(const Node& node) {
     can_infer &= call_.has_caller && ops_->Verify(node, copy).can_infer;
   }
   const Graph* function = model_.FunctionCalledBy(node);
-  bool only_if_run = false;  // Runtimes load a model with such a fault.
   if (can_infer) {
     if (!node.subgraphs().empty()) AddSignatures(node.proto(), copy);
     InferOp(step);
-    only_if_run = op.fault.empty();
-    if (only_if_run) CheckIndices(model_, node, *this, op);
+    if (op.fault.empty()) CheckIndices(model_, node, *this, op);
   } else if (function) {
     InferCall(step, *function);
   } else {
@@ -244,11 +251,14 @@ void Inference::Infer(const Node& node) {
   }
   if (!op.fault.empty()) {
     const size_t before = result_->faults.size();
-    Report(node, Fault::Kind::kShape, DescribeFault(node, op), only_if_run);
+    Report(node, Fault::Kind::kShape, DescribeFault(node, op), op.fails_when_run);
     if (op.is_hazard && result_->faults.size() > before)
       result_->hazards.push_back(result_->faults.back());
     step.after_fault = true;
+    // A runtime may take the node all the same, and make something else of it.
+    if (must_prove()) std::ranges::for_each(op.outputs, ForgetDims);
   }
+  result_->onnx_disagrees |= op.onnx_disagrees;
   result_->ties.insert(result_->ties.end(), op.ties.begin(), op.ties.end());
   for (const OpContext::Pin& pin : op.pins) {
     if (dead_end_ == nullptr) result_->pins.push_back({pin, &node});
@@ -269,7 +279,8 @@ void Inference::Record(const Value& value, ValueShape shape, const Step* step) {
     facts.after_fault = step->after_fault;
   }
   if (!facts.dims) {
-    const bool same_shape = step && IsOneOf(step->node, kPointwiseOps) && step->op.has_input(0);
+    const bool same_shape =
+        step && FactsOf(step->node).kind == OpKind::kPointwise && step->op.has_input(0);
     facts.shape_token = same_shape ? Now(*step->node.input(0)).shape_token : value.id();
   }
   if (options_.baseline) Compare(value, facts, step);
@@ -278,7 +289,8 @@ void Inference::Record(const Value& value, ValueShape shape, const Step* step) {
 void Inference::Complete(const Value& value, Facts& facts, bool believe_declared, bool disturbed) {
   if (const onnx::TypeProto* type =
           !facts.dims || !facts.has_type() ? value.declared_type() : nullptr) {
-    const ValueShape declared = ValueShape::FromProto(*type);
+    ValueShape declared = ValueShape::FromProto(*type);
+    if (must_prove()) ForgetDims(declared);
     if (!facts.has_type() && declared.container && !disturbed) facts.container = declared.container;
     if (!facts.has_type()) facts.element_type = declared.element_type;
     if (!facts.dims && !facts.container && declared.dims) {
@@ -348,6 +360,12 @@ std::shared_ptr<const InferenceResult> InferAndKeep(const Model& model,
   std::shared_ptr<const InferenceResult> result = std::move(inference).Finish();
   Keep(model, result);
   return result;
+}
+
+std::shared_ptr<const InferenceResult> InferAsOnnxDoes(const Model& model) {
+  Inference inference(model, {.certainty = Certainty::kOnnxAlone});
+  inference.Run();
+  return std::move(inference).Finish();
 }
 
 std::shared_ptr<const InferenceResult> CurrentInference(const Model& model) {

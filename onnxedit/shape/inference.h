@@ -43,9 +43,10 @@ struct Facts : ValueShape {
 
 // The values of the main graph, or of one call of a function, subgraphs included.
 struct Frame {
-  // Unknown in all respects if the value was not inferred.
+  // Unknown in all respects if the value was not inferred, or belongs to another root.
   const Facts& operator[](const Value& value) const;
 
+  const Graph* root = nullptr;                             // Value ids are unique only within it.
   std::deque<Facts> values;                                // By Value::id.
   absl::flat_hash_map<int, std::unique_ptr<Frame>> calls;  // By Node::id.
   std::string key;  // Keeps the opaque symbols of different calls apart.
@@ -69,6 +70,8 @@ struct InferenceResult {
   std::vector<std::pair<Dim, Dim>> ties;
   // If nodes whose condition follows from shapes, and whose other branch cannot take those shapes.
   std::vector<const Node*> dead_ends;
+  // At some node, the real sizes are not those that ONNX infers or accepts.
+  bool onnx_disagrees = false;
 };
 
 struct InferenceOptions {
@@ -81,6 +84,11 @@ struct InferenceOptions {
   std::function<void(const Node&)> before_node = nullptr;
   // Runs whenever a node has been inferred. In the proto, a function's attributes are filled in.
   std::function<void(const Node&, const onnx::NodeProto&)> after_node = nullptr;
+  Certainty certainty = Certainty::kUsual;
+  // Symbolic dims for some inputs, in place of the declared ones.
+  absl::flat_hash_map<const Value*, Shape> input_shapes = {};
+  // Symbols that leave every output of the model empty when they are 0.
+  std::vector<Dim> batch_symbols = {};
 };
 
 class Inference {
@@ -97,12 +105,16 @@ class Inference {
   const InferenceResult& result() const { return *result_; }
 
   // These refer to the call being inferred; after Run, to the main graph. Now infers values that
-  // were added since.
+  // were added since. For a value of another root it gives what holds there at every call.
   const Facts& Now(const Value& value);
   const Facts& Before(const Value& value) const;
   // Infer again, after an edit.
-  void Update(const Node& node) { Infer(node); }
-  void Update(const Value& constant) { InferConstant(constant); }
+  void Update(const Node& node) {
+    if (IsCurrent(node.graph())) Infer(node);
+  }
+  void Update(const Value& constant) {
+    if (IsCurrent(constant.graph())) InferConstant(constant);
+  }
 
  private:
   // The function call that is being inferred.
@@ -122,6 +134,9 @@ class Inference {
     bool believe_declared = false;
   };
 
+  bool IsCurrent(const Graph& scope) const { return &scope.root() == call_.frame->root; }
+  bool must_prove() const { return options_.certainty == Certainty::kProven; }
+
   // In inference.cc.
   Facts& Slot(const Value& value);
   void InferMainInputs();
@@ -140,6 +155,7 @@ class Inference {
                                         const Step& step);
   void InferOp(Step& step);
   void InferIf(Step& step);
+  bool OnnxRefuses(const Node& node);
   void InferLoop(Step& step);
   void InferCall(Step& step, const Graph& function);
   void UniteCalls(const Graph& scope);
@@ -148,6 +164,7 @@ class Inference {
   Options options_;
   std::shared_ptr<InferenceResult> result_;
   std::unique_ptr<OpInference> ops_;
+  std::shared_ptr<const InferenceResult> by_onnx_;  // Made on first need.
   Call call_;
   std::vector<const Graph*> call_stack_;
   absl::flat_hash_set<const Graph*> called_;
@@ -162,6 +179,8 @@ class Inference {
 
 // Infers the model as it is now, and keeps the result for InferShapes.
 std::shared_ptr<const InferenceResult> InferAndKeep(const Model& model, Inference::Options options);
+// What ONNX's checker infers from the inputs and constants. It is not kept.
+std::shared_ptr<const InferenceResult> InferAsOnnxDoes(const Model& model);
 // Says that `result` holds for the model as it is now.
 void Keep(const Model& model, std::shared_ptr<const InferenceResult> result);
 std::shared_ptr<const InferenceResult> CurrentInference(const Model& model);

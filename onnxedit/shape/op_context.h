@@ -18,6 +18,20 @@ namespace onnxedit {
 
 using Elements = std::vector<Element>;
 
+// The last opset in which the ops' shapes were held against ONNX Runtime.
+inline constexpr int kLastCheckedOpset = 25;
+
+// How much an inference may take for granted.
+enum class Certainty : uint8_t {
+  // Formulas are for tensors that are not empty, and fill the windows that slide over them. What
+  // ONNX infers is taken, and what the file declares where nothing else is known.
+  kUsual,
+  // Only what holds in every run of the model, for edits that must keep its results.
+  kProven,
+  // What ONNX's checker infers, right or wrong.
+  kOnnxAlone,
+};
+
 // One node, as a shape rule sees it. ONNX's function for the op has run, and has filled `outputs`
 // as far as it can; the rule adds what takes arithmetic.
 struct OpContext {
@@ -56,6 +70,13 @@ struct OpContext {
   void Fail(const Parts&... parts) {
     if (fault.empty()) fault = absl::StrCat(parts...);
   }
+  // For a fault that a runtime meets only when it runs the node, and not when it loads the model.
+  template <typename... Parts>
+  void FailWhenRun(const Parts&... parts) {
+    fails_when_run |= fault.empty();
+    Fail(parts...);
+  }
+  bool must_prove() const { return certainty == Certainty::kProven; }
   // For two sizes that must be equal: the better known of them. Fails with `what` if they cannot
   // be.
   Dim Equate(const Dim& a, const Dim& b, std::string_view what);
@@ -67,6 +88,12 @@ struct OpContext {
   absl::InlinedVector<ValueShape, 1> outputs;
   std::string fault;
   bool is_hazard = false;  // That fault would crash a runtime.
+  bool fails_when_run = false;
+  // ONNX's checker may refuse the model if it is told the real sizes around this node.
+  bool onnx_disagrees = false;
+  Certainty certainty = Certainty::kUsual;
+  // As in InferenceOptions.
+  std::span<const Dim> batch_symbols;
   std::vector<Pin> pins;
   // Symbolic sizes that differ in form, and must be equal (or 1, where they broadcast).
   std::vector<std::pair<Dim, Dim>> ties;
@@ -81,6 +108,9 @@ inline std::optional<Dims> ListedNumbers(const onnx::NodeProto& node, std::strin
 // The axes as numbers, or all of them if the list is absent; nothing if any is unknown or invalid.
 std::optional<std::vector<size_t>> AxesOf(const OpContext& context, size_t slot, size_t rank);
 
+// Whether `multiple` is 0 whenever `size` is.
+bool IsZeroWith(const Dim& multiple, const Dim& size);
+
 using ShapeRule = void (*)(OpContext&);
 using RuleTable = absl::flat_hash_map<std::string_view, ShapeRule>;
 
@@ -88,7 +118,17 @@ using RuleTable = absl::flat_hash_map<std::string_view, ShapeRule>;
 void AddLayoutRules(RuleTable& rules);
 void AddMathRules(RuleTable& rules);
 void AddWindowRules(RuleTable& rules);
-// These run second, once the output's dims are numbers and few.
+// Null if the op has none of those.
+ShapeRule StandardShapeRule(std::string_view op);
+// For the domain com.microsoft, and for the ops that ONNX Runtime adds to the default domain.
+void AddRuntimeRules(RuleTable& rules);
+void AddRuntimeRulesOfDefaultDomain(RuleTable& rules);
+// These only look for faults.
+void AddOperandChecks(RuleTable& rules);
+void CheckAttributes(OpContext& c);
+// Whether the dims that ONNX's function gives count as proven.
+bool OnnxInfersRightly(std::string_view op);
+// These run last, once the output's dims are numbers and few.
 void AddContentsMoves(RuleTable& rules);
 void AddContentsArithmetic(RuleTable& rules);
 

@@ -21,7 +21,9 @@ constexpr size_t kHighestRank = 1024;
 struct Op {
   const onnx::OpSchema* schema = nullptr;
   ShapeRule shape_rule = nullptr;
+  ShapeRule operand_check = nullptr;
   ShapeRule contents_rule = nullptr;
+  bool onnx_is_right = false;
 };
 
 // The main graph or a function, with its own opsets.
@@ -36,6 +38,7 @@ struct Outcome {
   absl::InlinedVector<ValueShape, 1> outputs;
   std::vector<OpContext::Pin> pins;
   std::vector<std::pair<Dim, Dim>> ties;
+  bool onnx_disagrees;
 };
 
 ShapeRule FindRule(const RuleTable& rules, std::string_view op) {
@@ -43,22 +46,45 @@ ShapeRule FindRule(const RuleTable& rules, std::string_view op) {
   return found == rules.end() ? nullptr : found->second;
 }
 
-Op LookUp(const Node& node, std::optional<int64_t> version) {
-  static const auto* const kRules = [] {
-    auto* rules = new std::pair<RuleTable, RuleTable>;
-    AddLayoutRules(rules->first);
-    AddMathRules(rules->first);
-    AddWindowRules(rules->first);
-    AddContentsMoves(rules->second);
-    AddContentsArithmetic(rules->second);
+struct Rules {
+  RuleTable shapes;
+  RuleTable operands;
+  RuleTable contents;
+  RuleTable runtime_domain;
+  RuleTable runtime_in_default_domain;
+};
+
+const Rules& AllRules() {
+  static const Rules* const kRules = [] {
+    auto* rules = new Rules;
+    AddLayoutRules(rules->shapes);
+    AddMathRules(rules->shapes);
+    AddWindowRules(rules->shapes);
+    AddOperandChecks(rules->operands);
+    AddContentsMoves(rules->contents);
+    AddContentsArithmetic(rules->contents);
+    AddRuntimeRules(rules->runtime_domain);
+    AddRuntimeRulesOfDefaultDomain(rules->runtime_in_default_domain);
     return rules;
   }();
+  return *kRules;
+}
+
+Op LookUp(const Node& node, std::optional<int64_t> version) {
   if (!version) return {};
-  Op op{onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(*version),
+  const Rules& rules = AllRules();
+  const std::string& name = node.op_type();
+  Op op{onnx::OpSchemaRegistry::Schema(name, static_cast<int>(*version),
                                        node.is_standard() ? "" : node.proto().domain())};
   if (op.schema && node.is_standard()) {
-    op.shape_rule = FindRule(kRules->first, node.op_type());
-    op.contents_rule = FindRule(kRules->second, node.op_type());
+    op.shape_rule = FindRule(rules.shapes, name);
+    op.operand_check = FindRule(rules.operands, name);
+    op.contents_rule = FindRule(rules.contents, name);
+    op.onnx_is_right = op.schema->since_version() <= kLastCheckedOpset && OnnxInfersRightly(name);
+  } else if (node.is_standard()) {
+    op.shape_rule = FindRule(rules.runtime_in_default_domain, name);
+  } else if (node.proto().domain() == "com.microsoft" && *version == 1) {
+    op.shape_rule = FindRule(rules.runtime_domain, name);
   }
   return op;
 }
@@ -148,7 +174,12 @@ void FindHazard(const Node& node, OpContext& op) {
 
 void ApplyRules(const Op& rules, OpContext& op) {
   if (op.outputs.empty()) return;
+  const auto by_onnx = op.outputs;
+  if (op.must_prove() && !rules.onnx_is_right) std::ranges::for_each(op.outputs, ForgetDims);
   if (rules.shape_rule) rules.shape_rule(op);
+  if (rules.operand_check) rules.operand_check(op);
+  for (size_t slot = 0; slot < by_onnx.size(); ++slot)
+    op.onnx_disagrees |= DimsConflict(by_onnx[slot], op.outputs[slot]);
   for (ValueShape& output : op.outputs) {
     if (!output.dims) continue;
     if (output.dims->size() > kHighestRank) output.dims.reset();
@@ -208,6 +239,8 @@ struct OpInference::State {
 OpInference::OpInference(const Model& model) : state_(new State{.model = model}) {}
 OpInference::~OpInference() = default;
 
+ShapeRule StandardShapeRule(std::string_view op) { return FindRule(AllRules().shapes, op); }
+
 void LoadSchemas() { onnx::OpSchemaRegistry::Schema("Identity"); }
 
 bool OpInference::IsPlainConstant(const Node& node) {
@@ -224,7 +257,8 @@ OpInference::Verdict OpInference::Verify(const Node& node, const onnx::NodeProto
   std::string& key = state_->key;
   key.clear();
   const bool has_key = AppendForm(op, proto, key);
-  Verdict verdict{.can_infer = op.schema != nullptr};
+  Verdict verdict{.can_infer =
+                      op.schema || (op.shape_rule && !state_->model.FunctionCalledBy(node))};
   if (has_key && state_->sound_forms.contains(key)) return verdict;
   try {
     onnx::checker::check_node(proto, state_->RootOf(node).checker, {});
@@ -252,9 +286,10 @@ OpInference::Verdict OpInference::Verify(const Node& node, const onnx::NodeProto
 
 bool OpInference::Infer(const Node& node, OpContext& op, InferBody infer_body) {
   const Op& rules = state_->OpOf(node);
-  const onnx::OpSchema& schema = *rules.schema;
-  const bool any_rule = schema.has_type_and_shape_inference_function() || schema.HasFunction();
-  op.version = schema.since_version();
+  const onnx::OpSchema* schema = rules.schema;
+  const bool any_rule =
+      schema && (schema->has_type_and_shape_inference_function() || schema->HasFunction());
+  op.version = schema ? schema->since_version() : 1;
   std::string& key = state_->key;
   key.clear();
   const bool has_key =
@@ -264,6 +299,7 @@ bool OpInference::Infer(const Node& node, OpContext& op, InferBody infer_body) {
     op.outputs = seen->second.outputs;
     op.pins = seen->second.pins;
     op.ties = seen->second.ties;
+    op.onnx_disagrees = seen->second.onnx_disagrees;
     return any_rule;
   }
   if (op.fault.empty()) {
@@ -271,8 +307,16 @@ bool OpInference::Infer(const Node& node, OpContext& op, InferBody infer_body) {
     op.is_hazard = !op.fault.empty();
     if (op.is_hazard) return true;
   }
+  const auto infer_body_soundly = [&](std::string_view attribute,
+                                      std::span<const ValueShape> given) {
+    std::vector<ValueShape> inputs(given.begin(), given.end());
+    if (op.must_prove() && !rules.onnx_is_right) std::ranges::for_each(inputs, ForgetDims);
+    return infer_body(attribute, inputs);
+  };
+  if (schema && node.is_standard()) CheckAttributes(op);
   const BridgeResult result =
-      InferWithOnnx(state_->model, node, schema, op, state_->dims, infer_body);
+      schema ? InferWithOnnx(state_->model, node, *schema, op, state_->dims, infer_body_soundly)
+             : BridgeResult();
   if (result.failed) return true;
   if (node.Is("Constant") && op.node->attribute_size() == 1 && op.outputs[0].dims &&
       TracksContents(op.outputs[0].element_type,
@@ -280,9 +324,9 @@ bool OpInference::Infer(const Node& node, OpContext& op, InferBody infer_body) {
     const absl::StatusOr<Tensor> tensor = ReadAttribute(state_->model, op.node->attribute(0));
     if (tensor.ok()) op.outputs[0] = ShapeOfTensor(*tensor);
   }
-  ApplyRules(rules, op);
+  if (op.certainty != Certainty::kOnnxAlone) ApplyRules(rules, op);
   if (has_key && op.fault.empty() && !result.read_constant)
-    state_->outcomes[key] = {op.outputs, op.pins, op.ties};
+    state_->outcomes[key] = {op.outputs, op.pins, op.ties, op.onnx_disagrees};
   return any_rule;
 }
 

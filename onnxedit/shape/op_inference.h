@@ -34,7 +34,7 @@ class OpInference {
   bool IsPlainConstant(const Node& node);
   // `proto` stands in for the node's own.
   Verdict Verify(const Node& node, const onnx::NodeProto& proto);
-  // Returns false if nothing is known of the op's shapes.
+  // Returns false if ONNX knows nothing of the op's shapes.
   bool Infer(const Node& node, OpContext& op, InferBody infer_body);
 
  private:

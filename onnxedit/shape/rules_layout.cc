@@ -1,9 +1,11 @@
 // Shapes of the ops that move elements about.
 #include <algorithm>
+#include <functional>
 #include <limits>
 
 #include "onnxedit/base/text.h"
-#include "onnxedit/shape/op_context.h"
+#include "onnxedit/shape/contents.h"
+#include "onnxedit/shape/operand_fit.h"
 #include "onnxedit/shape/value_shape.h"
 
 namespace onnxedit {
@@ -26,11 +28,23 @@ void Cancel(Shape& a, Shape& b) {
   });
 }
 
-std::string Listed(const Shape& dims) {
-  std::string text;
-  for (const Dim& dim : dims)
-    absl::StrAppend(&text, text.empty() ? "" : ",", Escape(dim.ToString()));
-  return absl::StrCat("[", text, "]");
+// Whether a computed entry of a Reshape's target can be 0 in a run that succeeds, and then copy a
+// dim of the input that is not 0.
+bool MayCopyByAccident(const OpContext& c, const Shape& out, size_t axis, bool has_rest) {
+  const Dim& entry = out[axis];
+  const Shape* in = c.shape(0);
+  if (entry.IsAtLeast(1) || (in && (axis >= in->size() || IsZeroWith((*in)[axis], entry))))
+    return false;
+  if (!in || has_rest || !IsZeroWith(Product(*in), entry)) return true;
+  // The input is empty then, so a second entry must be 0 as well. If that takes an empty batch,
+  // there is no result that could differ.
+  const auto is_filled = [&](const Dim& size) {
+    const auto at_least_one = [&](const Dim& symbol) {
+      return std::ranges::count(c.batch_symbols, symbol) > 0 ? symbol + 1 : symbol;
+    };
+    return size.IsAtLeast(1) || size.Substitute(at_least_one).IsAtLeast(1);
+  };
+  return !is_filled(entry) && std::ranges::count_if(out, std::not_fn(is_filled)) > 1;
 }
 
 void Reshape(OpContext& c) {
@@ -48,6 +62,12 @@ void Reshape(OpContext& c) {
       out[axis] = in && axis < in->size() ? (*in)[axis] : Dim();
     } else if (!(*target)[axis].IsNonNegative()) {
       out[axis] = Dim();
+    }
+  }
+  if (c.must_prove() && c.Int("allowzero", 0) == 0) {
+    const Shape entries = out;
+    for (size_t axis = 0; axis < out.size(); ++axis) {
+      if (MayCopyByAccident(c, entries, axis, rest.has_value())) out[axis] = Dim();
     }
   }
   Shape from = in ? *in : Shape(1);
@@ -70,7 +90,7 @@ void Reshape(OpContext& c) {
     }
   }
   if (!fits) {
-    c.Fail("its target ", Listed(SizesOf(*target)), " does not fit the ",
+    c.Fail("its target ", FormatShape(SizesOf(*target)), " does not fit the ",
            Escape(Product(*in).ToString()), " elements of its input");
   }
   c.SetShape(std::move(out));
@@ -87,12 +107,55 @@ void Flatten(OpContext& c) {
 
 void Squeeze(OpContext& c) {
   const Shape* in = c.shape(0);
-  if (!in || !c.HasList("axes", 1)) return;
-  const auto axes = AxesOf(c, 1, in->size());
+  const auto axes = in ? AxesOf(c, 1, in->size()) : std::nullopt;
   if (!axes) return;
+  const bool is_listed = c.HasList("axes", 1);
+  c.outputs[0].dims.reset();
   // For an empty list, ONNX squeezes nothing and ONNX Runtime all it can.
-  if (axes->empty()) c.outputs[0].dims.reset();
-  for (const size_t axis : *axes) c.Equate((*in)[axis], 1, "it squeezes an axis that is not 1");
+  if (is_listed && axes->empty()) return;
+  Shape out;
+  for (size_t axis = 0; axis < in->size(); ++axis) {
+    const Dim& size = (*in)[axis];
+    if (!is_listed && !size.is_constant() && !size.IsAtLeast(2)) return;
+    if (is_listed ? std::ranges::count(*axes, axis) == 0 : size != 1) {
+      out.push_back(size);
+    } else {
+      c.Equate(size, 1, "it squeezes an axis that is not 1");
+    }
+  }
+  c.SetShape(std::move(out));
+}
+
+// Before opset 11, ONNX's function passes over a negative axis, which ONNX Runtime takes.
+void Unsqueeze(OpContext& c) {
+  const std::optional<Elements> added = c.List("axes", 1);
+  if (!c.shape(0) || !added) return;
+  Shape out = *c.shape(0);
+  const size_t rank = out.size() + added->size();
+  auto axes = AxesOf(c, 1, rank);
+  if (!axes)
+    return c.Numbers("axes", 1) ? c.Fail("an axis is out of range") : c.SetShape(Shape(rank));
+  std::ranges::sort(*axes);
+  if (std::ranges::adjacent_find(*axes) != axes->end()) return c.Fail("it lists an axis twice");
+  for (const size_t axis : *axes) out.insert(out.begin() + axis, 1);
+  c.SetShape(std::move(out));
+}
+
+// ONNX Runtime does not look at the other dims of an input that is empty along the axis, such as a
+// cache at the first step. So only an input that is never empty proves them, or all inputs alike.
+void KeepProvenDims(const OpContext& c, size_t along, Shape& out) {
+  const auto is_filled = [&](const ValueShape* in) {
+    return in && in->dims && (*in->dims)[along].IsAtLeast(1);
+  };
+  const bool any_filled = std::ranges::any_of(c.inputs, is_filled);
+  for (size_t axis = 0; axis < out.size(); ++axis) {
+    const auto agrees = [&](const ValueShape* in) {
+      return in && in->dims && (*in->dims)[axis] == out[axis];
+    };
+    const auto proves = [&](const ValueShape* in) { return is_filled(in) && agrees(in); };
+    if (std::ranges::all_of(c.inputs, agrees) || std::ranges::any_of(c.inputs, proves)) continue;
+    out[axis] = any_filled ? (*(*std::ranges::find_if(c.inputs, is_filled))->dims)[axis] : Dim();
+  }
 }
 
 void Concat(OpContext& c) {
@@ -115,6 +178,7 @@ void Concat(OpContext& c) {
     }
   }
   if (!out) return;
+  if (c.must_prove()) KeepProvenDims(c, along, *out);
   (*out)[along] = length;
   c.SetShape(*std::move(out));
 }
@@ -128,7 +192,7 @@ void Split(OpContext& c) {
   Shape sizes;
   if (c.HasList("split", 1)) {
     const std::optional<Elements> list = c.List("split", 1);
-    if (!list || (!c.contents(1) && c.outputs[0].dims)) return;
+    if (!list || (c.has_input(1) && !c.contents(1) && c.outputs[0].dims)) return;
     sizes = SizesOf(*list);
     if (std::ssize(sizes) != parts) return;
     Dim total = 0;
@@ -146,11 +210,12 @@ void Split(OpContext& c) {
 }
 
 // A bound of a Slice as a position from `low` to `size + low`.
-Dim Clamped(const Element& bound, const Dim& size, int64_t low) {
-  constexpr int64_t kFar = std::numeric_limits<int32_t>::max();
+Dim Clamped(const OpContext& c, const Element& bound, const Dim& size, int64_t low) {
+  // For "to the end", tf2onnx writes a billion. An axis can be longer, though hardly any is.
+  const int64_t far = c.must_prove() ? std::numeric_limits<int32_t>::max() : 1'000'000'000;
   Dim high = size + low;
-  if (bound.value.IsAtLeast(kFar) && !size.is_constant()) return high;
-  if (Dim(-kFar).IsAtLeast(bound.value) && !size.is_constant()) return low;
+  if (bound.value.IsAtLeast(far) && !size.is_constant()) return high;
+  if (Dim(-far).IsAtLeast(bound.value) && !size.is_constant()) return low;
   if (bound.value == 0 && low == 0) return 0;
   if (bound.IsNonNegative()) return Min(bound.value, high);
   return Dim(-1).IsAtLeast(bound.value) ? Max(bound.value + size, low) : Dim();
@@ -160,6 +225,8 @@ void Slice(OpContext& c) {
   const Shape* in = c.shape(0);
   if (!in) return;
   const auto axes = SliceAxesOf(c);
+  if (axes && std::ranges::count(c.Numbers("", 4).value_or(Dims()), 0) > 0)
+    c.FailWhenRun("a step is 0");
   Shape out = axes ? *in : Shape(in->size());
   for (const SliceAxis& sliced : axes.value_or(std::vector<SliceAxis>()))
     out[sliced.axis] = sliced.length;
@@ -177,8 +244,10 @@ void ConstantOfShape(OpContext& c) {
 
 void Tile(OpContext& c) {
   const std::optional<Elements> repeats = c.List("", 1);
-  if (c.version < 6 || !c.shape(0) || !repeats || repeats->size() != c.shape(0)->size()) return;
+  if (c.version < 6 || !c.shape(0)) return;
   Shape out = *c.shape(0);
+  if (!repeats) return c.SetShape(Shape(out.size()));
+  if (repeats->size() != out.size()) return c.FailWhenRun("it needs a repeat for each axis");
   for (size_t axis = 0; axis < out.size(); ++axis) out[axis] = out[axis] * (*repeats)[axis].value;
   c.SetShape(std::move(out));
 }
@@ -188,7 +257,8 @@ void Pad(OpContext& c) {
   Shape out = *c.shape(0);
   const std::optional<Elements> pads = c.List(c.version == 1 ? "paddings" : "pads", 1);
   const auto axes = AxesOf(c, 3, out.size());
-  if (!pads || !axes || pads->size() != 2 * axes->size()) return c.SetShape(Shape(out.size()));
+  if (!pads || !axes) return c.SetShape(Shape(out.size()));
+  if (pads->size() != 2 * axes->size()) return c.FailWhenRun("it needs two pads for each axis");
   for (size_t i = 0; i < axes->size(); ++i) {
     out[(*axes)[i]] = out[(*axes)[i]] + (*pads)[i].value + (*pads)[i + axes->size()].value;
   }
@@ -201,8 +271,13 @@ void Range(OpContext& c) {
     return in && in->size() == 1 && (*in)[0].denominator == 1 ? (*in)[0] : Element();
   };
   const Dim step = scalar(2).value;
-  if (!step.is_constant() || step == 0) return;
+  if (step == 0) c.FailWhenRun("its delta is 0");
   const Dim span = scalar(1).value - scalar(0).value;
+  // ONNX and ONNX Runtime round differently in floats, unless all numbers are whole and small.
+  const int64_t largest = int64_t{1} << (IsFloat(c.input(0).element_type) ? 24 : 53);
+  const bool is_large = span.IsAtLeast(largest) || Dim(-largest).IsAtLeast(span);
+  if (!c.outputs[0].dims) c.SetShape(Shape(1));
+  if (!step.is_constant() || step == 0 || is_large) return;
   const Dim count = step.IsAtLeast(1) ? CeilDiv(span, step) : CeilDiv(span * -1, step * -1);
   const bool counts_a_size = scalar(0).value == 0 && scalar(1).is_size && step.IsAtLeast(1);
   if (count.is_known()) c.SetShape({counts_a_size ? count : Max(count, 0)});
@@ -211,9 +286,10 @@ void Range(OpContext& c) {
 void TopK(OpContext& c) {
   const Shape* in = c.shape(0);
   const std::optional<size_t> axis = in ? Axis(c.Int("axis", -1), in->size()) : std::nullopt;
-  if (!axis || !c.contents(1) || c.contents(1)->size() != 1) return;
+  if (!axis) return;
   Shape out = *in;
-  out[*axis] = c.contents(1)->front().value;
+  out[*axis] = c.has_input(1) ? OnlyElement(c.input(1)) : c.Int("k", 0);
+  if (out[*axis].IsAtLeast((*in)[*axis] + 1)) c.FailWhenRun("its k is larger than the axis");
   c.SetShape(out, 0);
   c.SetShape(out, 1);
 }
@@ -249,8 +325,8 @@ std::optional<std::vector<SliceAxis>> SliceAxesOf(const OpContext& c) {
     const Dim& size = (*in)[(*axes)[i]];
     const int64_t step = (*steps)[i].value.constant().value_or(0);
     const Dim stride = Dim(step) * (step < 0 ? -1 : 1);
-    Dim start = Clamped((*starts)[i], size, 0);
-    Dim end = Clamped((*ends)[i], size, step < 0 ? -1 : 0);
+    Dim start = Clamped(c, (*starts)[i], size, 0);
+    Dim end = Clamped(c, (*ends)[i], size, step < 0 ? -1 : 0);
     if (step < 0) {
       start = Min(start, size - 1);
       // Against the specification, ONNX Runtime takes the largest integer as "to the front".
@@ -277,7 +353,8 @@ void AddLayoutRules(RuleTable& rules) {
                 {"Split", Split},
                 {"Squeeze", Squeeze},
                 {"Tile", Tile},
-                {"TopK", TopK}});
+                {"TopK", TopK},
+                {"Unsqueeze", Unsqueeze}});
 }
 
 }  // namespace onnxedit

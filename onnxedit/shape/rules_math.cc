@@ -1,6 +1,12 @@
 // Shapes of the ops that broadcast or contract.
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "onnxedit/ops/op_facts.h"
 #include "onnxedit/shape/op_context.h"
-#include "onnxedit/shape/ops.h"
 
 namespace onnxedit {
 namespace {
@@ -30,17 +36,6 @@ void MatMul(OpContext& c) {
   c.SetShape(std::move(out));
 }
 
-// Fails unless input `slot` can be broadcast to `full` without changing it.
-void BroadcastsTo(OpContext& c, size_t slot, const Shape& full, std::string_view what) {
-  const Shape* part = c.shape(slot);
-  if (!part) return;
-  if (part->size() > full.size()) return c.Fail(what, ": it has too many axes");
-  for (size_t back = 1; back <= part->size(); ++back) {
-    const Dim& size = (*part)[part->size() - back];
-    if (size.is_constant() && size != 1) c.Equate(size, full[full.size() - back], what);
-  }
-}
-
 void Gemm(OpContext& c) {
   const Shape* a = c.shape(0);
   const Shape* b = c.shape(1);
@@ -48,53 +43,44 @@ void Gemm(OpContext& c) {
   const size_t rows = c.Int("transA", 0) != 0 ? 1 : 0;
   const size_t columns = c.Int("transB", 0) != 0 ? 0 : 1;
   c.Equate((*a)[1 - rows], (*b)[1 - columns], "inner sizes differ");
-  const Shape out = {(*a)[rows], (*b)[columns]};
-  BroadcastsTo(c, 2, out, "its bias does not fit its result");
-  c.SetShape(out);
+  c.SetShape({(*a)[rows], (*b)[columns]});
 }
 
-void PRelu(OpContext& c) {
-  if (c.version >= 7 && c.shape(0))
-    BroadcastsTo(c, 1, *c.shape(0), "its slope does not fit its input");
-}
-
-void LayerNormalization(OpContext& c) {
-  if (!c.shape(0)) return;
-  for (const size_t slot : {1, 2}) {
-    // ONNX Runtime also takes them flattened.
-    const std::optional<size_t> axis = Axis(c.Int("axis", -1), c.shape(0)->size());
-    if (axis && c.shape(slot) &&
-        Product(*c.shape(slot)) == Product(std::span(*c.shape(0)).subspan(*axis))) {
-      continue;
-    }
-    BroadcastsTo(c, slot, *c.shape(0), "its scale or bias does not fit its input");
-  }
-}
-
-void PerChannel(OpContext& c) {
-  if (!c.shape(0) || c.shape(0)->size() < 2 || c.Int("spatial", 1) == 0) return;
-  for (size_t slot = 1; slot < c.inputs.size(); ++slot) {
-    if (c.shape(slot) && c.shape(slot)->size() == 1) {
-      c.Equate(c.shape(slot)->front(), (*c.shape(0))[1],
-               "a parameter's length and the channels differ");
+// ONNX's function takes a label's size from its first operand, though that may broadcast.
+void Einsum(OpContext& c) {
+  c.outputs[0].dims.reset();
+  const std::string equation =
+      absl::StrReplaceAll(c.String("equation", ""), {{" ", ""}, {"...", "."}});
+  const std::vector<std::string> sides = absl::StrSplit(equation, "->");
+  const std::vector<std::string> terms = absl::StrSplit(sides[0], ',');
+  if (terms.size() != c.inputs.size()) return;
+  std::map<char, Shape> sizes;  // One for a label, and any number for the ellipsis.
+  for (size_t slot = 0; slot < terms.size(); ++slot) {
+    const Shape* dims = c.shape(slot);
+    if (!dims) return;
+    const int64_t ellipses = std::ranges::count(terms[slot], '.');
+    const int64_t spare = std::ssize(*dims) - (std::ssize(terms[slot]) - ellipses);
+    if (ellipses > 1 || spare < 0 || (ellipses == 0 && spare > 0))
+      return c.Fail("its equation does not fit the rank of input ", slot);
+    for (auto first = dims->begin(); const char label : terms[slot]) {
+      const auto last = first + (label == '.' ? spare : 1);
+      sizes[label] = c.BroadcastShapes(sizes[label], Shape(std::exchange(first, last), last));
     }
   }
-}
-
-void Recurrent(OpContext& c) {
-  const Shape* in = c.shape(0);
-  if (!in || in->size() != 3) return;
-  const bool batch_first = c.Int("layout", 0) != 0;
-  if (c.shape(1) && c.shape(1)->size() == 3) {
-    c.Equate((*in)[2], c.shape(1)->back(), "its input and its weights differ in features");
+  std::string result = sides.size() > 1 ? sides[1] : "";
+  for (const auto& [label, size] : sizes) {
+    if (sides.size() > 1 || (label != '.' && std::ranges::count(equation, label) > 1)) continue;
+    // ONNX Runtime and NumPy sort capitals differently.
+    if (absl::ascii_isupper(label) && c.must_prove()) return;
+    result += label;
   }
-  for (const size_t slot : {5, 6}) {
-    if (c.shape(slot) && c.shape(slot)->size() == 3) {
-      const size_t axis = batch_first ? 0 : 1;
-      c.Equate((*in)[axis], (*c.shape(slot))[axis],
-               "its input and its initial state differ in batch");
-    }
+  Shape out;
+  for (const char label : result) {
+    if (label != '.' && !sizes.contains(label))
+      return c.Fail("its result has a label that no input has");
+    out.insert(out.end(), sizes[label].begin(), sizes[label].end());
   }
+  c.SetShape(std::move(out));
 }
 
 // ONNX's function takes a symbolic size for 0.
@@ -127,19 +113,14 @@ void Stft(OpContext& c) {
 }  // namespace
 
 void AddMathRules(RuleTable& rules) {
-  for (const std::string_view op : kBroadcastingOps) rules[op] = Elementwise;
+  const auto broadcasts = [](const OpFacts& op) { return op.kind == OpKind::kBroadcast; };
+  for (const std::string_view op : StandardOpsWhere(broadcasts)) rules[op] = Elementwise;
   rules.insert({{"Attention", Attention},
-                {"BatchNormalization", PerChannel},
-                {"GRU", Recurrent},
+                {"Einsum", Einsum},
                 {"Gemm", Gemm},
-                {"InstanceNormalization", PerChannel},
-                {"LSTM", Recurrent},
-                {"LayerNormalization", LayerNormalization},
                 {"MatMul", MatMul},
                 {"MatMulInteger", MatMul},
-                {"PRelu", PRelu},
                 {"QLinearMatMul", MatMul},
-                {"RNN", Recurrent},
                 {"STFT", Stft}});
 }
 

@@ -1,4 +1,6 @@
 // Shapes of the ops that slide over, or resample, spatial axes.
+#include <algorithm>
+#include <bit>
 #include <cmath>
 #include <cstdlib>
 
@@ -45,13 +47,22 @@ Dim Slide(OpContext& c, const Dim& size, const Window& window) {
     // A window that would start in the padding at the end is dropped.
     return Min(CeilDiv(room, window.stride) + 1, CeilDiv(size + window.pad_begin, window.stride));
   }
+  // ONNX Runtime rounds a pool's negative room towards zero. It takes no empty axis.
+  if (c.must_prove() && c.op().ends_with("Pool") && window.stride > 1 && !room.is_constant() &&
+      !room.IsAtLeast(0) && !(room - size).IsAtLeast(-1))
+    return {};
   if (Dim(-1).IsAtLeast(room)) {
-    // ONNX Runtime rounds a pool's negative room towards zero; a Conv's it refuses.
     if (c.op().ends_with("Pool") && !Dim(-window.stride).IsAtLeast(room)) return 1;
     c.Fail("its kernel of ", Escape(window.reach.ToString()),
            " is larger than its padded input of ", Escape((room + window.reach).ToString()));
   }
   return FloorDiv(room, window.stride) + 1;
+}
+
+void CheckPadsAreGivenOnce(OpContext& c) {
+  const std::string_view automatic = c.String("auto_pad", "");
+  if (c.attribute("pads") && !automatic.empty() && automatic != "NOTSET")
+    c.Fail("it has both auto_pad and pads");
 }
 
 void CheckWeights(OpContext& c, const Shape& weights, const Dim& in_channels,
@@ -74,6 +85,7 @@ void CheckWeights(OpContext& c, const Shape& weights, const Dim& in_channels,
 }
 
 void Conv(OpContext& c) {
+  CheckPadsAreGivenOnce(c);
   const Shape* in = c.shape(0);
   const Shape* weights = c.shape(c.op() == "QLinearConv" ? 3 : 1);
   if (!weights || weights->size() < 3) return;
@@ -92,6 +104,7 @@ void Conv(OpContext& c) {
 }
 
 void ConvTranspose(OpContext& c) {
+  CheckPadsAreGivenOnce(c);
   const Shape* in = c.shape(0);
   const Shape* weights = c.shape(1);
   if (!in || !weights || in->size() < 3 || in->size() != weights->size()) return;
@@ -99,7 +112,12 @@ void ConvTranspose(OpContext& c) {
   CheckWeights(c, *weights, weights->front(), out[1]);
   const auto windows = WindowsOf(c, weights);
   const Dims extra = c.Ints("output_padding", Dims(in->size() - 2));
-  if (!windows || c.attribute("output_shape") || extra.size() != windows->size()) return;
+  if (!windows || extra.size() != windows->size()) return;
+  if (const Dims given = c.Ints("output_shape"); !given.empty()) {
+    if (given.size() != windows->size()) return;
+    out.insert(out.end(), given.begin(), given.end());
+    return c.SetShape(std::move(out));
+  }
   for (const Window& window : *windows) {
     const Dim& size = (*in)[out.size()];
     const Dim full = (size - 1) * window.stride + extra[out.size() - 2] + window.reach;
@@ -115,16 +133,18 @@ void Pool(OpContext& c) {
   if (!windows) return;
   Shape out = {(*in)[0], (*in)[1]};
   for (const Window& window : *windows) {
+    const int64_t kernel = c.Ints("kernel_shape")[out.size() - 2];
+    if (!PadsToSame(c) && Max(window.pad_begin, window.pad_end).IsAtLeast(kernel))
+      c.Fail("its pads must be smaller than its kernel");
     // With dilations, ONNX Runtime pads less than the specification says.
-    const bool disputed = PadsToSame(c) && c.attribute("dilations") &&
-                          window.reach != c.Ints("kernel_shape")[out.size() - 2];
+    const bool disputed = PadsToSame(c) && window.reach != kernel;
     out.push_back(disputed ? Dim() : Slide(c, (*in)[out.size()], window));
   }
   c.SetShape(out, 0);
   c.SetShape(out, 1);
 }
 
-Dim Scaled(const Dim& size, const Element& scale) {
+Dim Scaled(const OpContext& c, const Dim& size, const Element& scale) {
   const std::optional<Number> factor = NumberFromElement(scale);
   if (!factor) return {};
   if (const std::optional<int64_t> number = size.constant()) {
@@ -132,7 +152,10 @@ Dim Scaled(const Dim& size, const Element& scale) {
     const float product = std::floor(static_cast<float>(*number) * static_cast<float>(*factor));
     return product == std::floor(*number * *factor) ? ElementFromNumber(product).value : Dim();
   }
-  // With few enough digits, that product is exact.
+  // With few enough digits, that product is exact for any image. Only a power of two keeps it so
+  // for a long signal too.
+  const bool is_power_of_two = std::has_single_bit(static_cast<uint64_t>(*scale.value.constant()));
+  if (c.must_prove() && !is_power_of_two) return {};
   return Dim(1024).IsAtLeast(scale.value) ? FloorDiv(size * scale.value, scale.denominator) : Dim();
 }
 
@@ -148,6 +171,13 @@ void Resize(OpContext& c) {
     for (const float scale : attribute->floats()) scales->push_back(ElementFromNumber(scale));
   }
   const bool by_size = sizes && sizes->size() == axes->size();
+  for (const std::optional<Elements>& list : {sizes, scales}) {
+    if (list && !list->empty() && list->size() != axes->size())
+      return c.FailWhenRun("it needs a size or a scale for each axis");
+  }
+  if (scales && std::ranges::any_of(
+                    *scales, [](const Element& scale) { return Dim(0).IsAtLeast(scale.value); }))
+    c.FailWhenRun("its scales must be above 0");
   if (by_size && c.String("keep_aspect_ratio_policy", "stretch") != "stretch") return;
   const bool crops = c.String("coordinate_transformation_mode", "") == "tf_crop_and_resize";
   const bool by_scale = scales && scales->size() == axes->size() && !crops;
@@ -156,7 +186,7 @@ void Resize(OpContext& c) {
     if (by_size) {
       size = (*sizes)[i].value;
     } else {
-      size = by_scale ? Scaled(size, (*scales)[i]) : Dim();
+      size = by_scale ? Scaled(c, size, (*scales)[i]) : Dim();
     }
   }
   c.SetShape(std::move(out));

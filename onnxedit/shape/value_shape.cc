@@ -39,7 +39,8 @@ std::string FormatTensor(const TensorType& type) {
 
 bool TracksContents(ElementType type, int64_t size) {
   if (IsFloat(type)) return size <= kMostFloatContents && BitsOf(type) >= 16;
-  return size <= kMostContents && (IsInteger(type) || type == onnx::TensorProto::BOOL);
+  return size <= kMostContents &&
+         ((IsInteger(type) && BitsOf(type) >= 8) || type == onnx::TensorProto::BOOL);
 }
 
 bool IsSymbolName(std::string_view name) {
@@ -188,6 +189,21 @@ void ClearShapes(TypeProto& type) {
   const TypeProto* inner = Inner(type);
   if (inner && inner->value_case() != TypeProto::VALUE_NOT_SET)
     ClearShapes(const_cast<TypeProto&>(*inner));
+}
+
+void ForgetDims(ValueShape& shape) {
+  shape.dims.reset();
+  shape.contents = nullptr;
+  if (!shape.container) return;
+  TypeProto type = *shape.container;
+  ClearShapes(type);
+  shape.container = std::make_shared<const TypeProto>(std::move(type));
+}
+
+bool DimsConflict(const ValueShape& a, const ValueShape& b) {
+  return a.dims && b.dims && !std::ranges::equal(*a.dims, *b.dims, [](const Dim& x, const Dim& y) {
+           return !x.is_constant() || !y.is_constant() || x == y;
+         });
 }
 
 std::string_view Contradiction(const TypeProto& declared, const ValueShape& inferred) {

@@ -34,6 +34,12 @@ void ForEachDim(onnx::TypeProto& type,
 // Leaves only element types, inside containers too.
 void ClearShapes(onnx::TypeProto& type);
 
+// The same, and forgets the contents too.
+void ForgetDims(ValueShape& shape);
+
+// Whether they differ in rank, or have different numbers on one axis.
+bool DimsConflict(const ValueShape& a, const ValueShape& b);
+
 // How the declared type contradicts the inferred one; empty if it does not.
 std::string_view Contradiction(const onnx::TypeProto& declared, const ValueShape& inferred);
 

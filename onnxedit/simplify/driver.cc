@@ -11,6 +11,7 @@
 #include "onnxedit/model/index.h"
 #include "onnxedit/shape/inference.h"
 #include "onnxedit/simplify.h"
+#include "onnxedit/simplify/proven_shapes.h"
 
 namespace onnxedit {
 namespace {
@@ -23,10 +24,10 @@ class Driver {
       : edit_(edit),
         model_(edit.model()),
         rules_(std::move(rules)),
-        inference_(model_, {}),
+        inference_(model_, ProvenShapeOptions(model_)),
         context_(edit, inference_, allowance) {
     inference_.Run();
-    for (const Fault& fault : inference_.result().faults) {
+    for (const Fault& fault : CurrentInference(model_)->faults) {
       if (!fault.is_warning) faulty_.insert(fault.node);
     }
   }
@@ -58,6 +59,14 @@ class Driver {
     return false;
   }
 
+  void NoteUnfolded() const {
+    if (context_.unfolded().empty()) return;
+    for (const Node* node : model_.nodes()) {
+      if (const auto left = context_.unfolded().find(node); left != context_.unfolded().end())
+        edit_.Note(absl::StrCat(node->Describe(), " was not folded: ", left->second));
+    }
+  }
+
  private:
   std::vector<const Graph*> Scopes() const {
     std::vector<const Graph*> scopes = model_.scopes();
@@ -66,7 +75,7 @@ class Driver {
   }
 
   void Enqueue(const Node* node) {
-    if (node == nullptr || node->is_removed()) return;
+    if (node == nullptr || node->is_removed() || !node->graph().root().is_main()) return;
     queued_.resize(edit_.index().node_count());
     if (!queued_[node->id()]) queue_.push_back(node);
     queued_[node->id()] = true;
@@ -192,7 +201,9 @@ absl::StatusOr<EditReport> Simplify(Model& model, const SimplifyOptions& options
   if (options.opset) ABSL_RETURN_IF_ERROR(ConvertOpset(model, *options.opset).status());
   edit.RefreshShapes();
   const auto allowance = static_cast<int64_t>((4 << 10) + (before.weight_bytes / 20));
-  ABSL_ASSIGN_OR_RETURN(const bool finished, Driver(edit, std::move(rules), allowance).Run());
+  Driver driver(edit, std::move(rules), allowance);
+  ABSL_ASSIGN_OR_RETURN(const bool finished, driver.Run());
+  driver.NoteUnfolded();
   if (!finished) edit.Note("there may be more to simplify; run it again");
   edit.RefreshShapes({.same_results = true});
   ReportCounts(before, Summarize(model), edit);

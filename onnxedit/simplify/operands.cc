@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "onnxedit/shape/ops.h"
+#include "onnxedit/ops/op_facts.h"
 
 namespace onnxedit {
 

@@ -2,15 +2,14 @@
 #define ONNXEDIT_SIMPLIFY_PURITY_H_
 
 #include "onnx/defs/schema.h"
-#include "onnxedit/shape/ops.h"
+#include "onnxedit/ops/op_facts.h"
 #include "onnxedit/simplify.h"
 
 namespace onnxedit {
 
 // Whether the node is a known op whose results depend on its inputs alone.
 inline bool IsPure(RuleContext& context, const Node& node) {
-  return node.is_standard() && node.subgraphs().empty() && !IsOneOf(node, kRandomOps) &&
-         !node.Is("Dropout") &&
+  return node.is_standard() && FactsOf(node).is_pure() &&
          onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(context.opset())) !=
              nullptr;
 }

@@ -5,13 +5,11 @@
 #include <algorithm>
 
 #include "onnxedit/graph.h"
-#include "onnxedit/shape/ops.h"
+#include "onnxedit/ops/op_facts.h"
 
 namespace onnxedit {
 
-inline bool IsQuantization(const Node& node) {
-  return IsOneOf(node, {"DequantizeLinear", "DynamicQuantizeLinear", "QuantizeLinear"});
-}
+inline bool IsQuantization(const Node& node) { return FactsOf(node).Has(kQuantization); }
 
 inline bool ReadsQuantized(const Node& node) {
   return std::ranges::any_of(node.inputs(), [](const Value* input) {

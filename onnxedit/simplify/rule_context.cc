@@ -4,8 +4,8 @@
 #include "onnxedit/edit/bypass.h"
 #include "onnxedit/model/attributes.h"
 #include "onnxedit/model/index.h"
+#include "onnxedit/ops/parameters.h"
 #include "onnxedit/shape/inference.h"
-#include "onnxedit/shape/ops.h"
 #include "onnxedit/simplify.h"
 
 namespace onnxedit {
@@ -50,6 +50,11 @@ std::optional<Dims> RuleContext::Ints(const Node& node, std::string_view attribu
                                       size_t slot) const {
   return ListedNumbers(node.proto(), attribute,
                        node.input(slot) ? &shape(node.input(slot)) : nullptr);
+}
+
+std::optional<Dims> RuleContext::Ints(const Node& node, std::string_view name) const {
+  return Ints(node, name,
+              ParameterSlot(FactsOf(node), name, opset_).value_or(node.inputs().size()));
 }
 
 const Node* RuleContext::Feeder(const Value* value,

@@ -109,7 +109,24 @@ def test_layer_norm_needs_opset_17():
     body = layer_norm().replace("(x, $[-1])", "<axes = [-1]>(x)")
     model = build("float[n,4] x", body.replace("(c, $[-1])", "<axes = [-1]>(c)"), opset=16)
     assert "LayerNormalization" not in ops(simplified(model))
-    assert ops(simplified(model, "--opset", 17)) == ["LayerNormalization"]
+    assert ops(simplified(model, "--opset", 17)) == ["ReduceMean", "Sub", "LayerNormalization"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "x = Neg(raw)",
+        "k = MatMul(raw, $w(4,4)); x = Add(k, raw)",
+        "k = Sin(raw); l = MatMul(k, $w(4,4)); x = Add(l, $[3000.0,3000,3001,3000])",
+        "k = EyeLike($w(4,4)); l = Add(k, $1.0); x = MatMul(raw, l)",
+    ],
+)
+def test_layer_norm_of_numbers_with_a_large_mean(source):
+    body = f"{source}; {layer_norm()}"
+    model = build("float[n,4] raw", body, opset=18)
+    result, raw = edit("simplify", model), sample(5, 4) + 3000
+    assert "LayerNormalization" in ops(result)
+    assert_close(run(result, raw=raw), run(model, raw=raw), atol=1e-2)
 
 
 def test_random_ops_are_neither_merged_nor_folded():

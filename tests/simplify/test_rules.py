@@ -119,9 +119,10 @@ HITS = {
     ),
     "fuse-layer-norm": (
         CUBE,
-        "a = ReduceMean(x, $[2]); b = Sub(x, a); c = Pow(b, $2.0); d = ReduceMean(c, $[2]);"
+        "k = MatMul(x, $w(4,4));"
+        " a = ReduceMean(k, $[2]); b = Sub(k, a); c = Pow(b, $2.0); d = ReduceMean(c, $[2]);"
         " f = Add(d, $0.01); g = Sqrt(f); h = Div(b, g); i = Mul(h, $w(4)); y = Add(i, $w(4))",
-        "LayerNormalization",
+        "MatMul LayerNormalization",
         18,
     ),
     "fuse-gelu": (

@@ -3,7 +3,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "onnxedit/base/errors.h"
-#include "onnxedit/shape/ops.h"
+#include "onnxedit/ops/op_facts.h"
 #include "onnxedit/shape/polynomial.h"
 #include "onnxedit/simplify/purity.h"
 #include "onnxedit/simplify/quantization.h"
@@ -16,7 +16,9 @@ std::string KeyOfNode(const Node& node) {
   std::string key = absl::StrCat(node.op_type(), "(");
   std::vector<int> inputs;
   for (const Value* input : node.inputs()) inputs.push_back(input ? input->id() : -1);
-  if (IsOneOf(node, {"Add", "And", "Equal", "Mul", "Or"}) && node.proto().attribute().empty())
+  // With three operands the order changes the rounding, and for Max and Min it decides on NaNs.
+  if (FactsOf(node).Has(kCommutative) && inputs.size() == 2 && node.proto().attribute().empty() &&
+      !IsOneOf(node, {"Max", "Min"}))
     std::ranges::sort(inputs);
   for (const int id : inputs) absl::StrAppend(&key, id, ",");
   for (const Value* output : node.outputs()) key += output ? 'o' : '-';

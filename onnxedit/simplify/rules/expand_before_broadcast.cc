@@ -1,8 +1,8 @@
 // Add(Expand(x), y) => Add(x, y), where y brings the same dims.
 #include <algorithm>
 
+#include "onnxedit/ops/op_facts.h"
 #include "onnxedit/shape/op_context.h"
-#include "onnxedit/shape/ops.h"
 #include "onnxedit/simplify/rules.h"
 
 namespace onnxedit {
@@ -31,7 +31,10 @@ absl::StatusOr<bool> Apply(RuleContext& context, const Node& node) {
 Rule ExpandBeforeBroadcastRule() {
   return {.name = "expand-before-broadcast",
           .summary = "Remove an Expand whose reader would broadcast anyway.",
-          .ops = {kBroadcastingOps.begin(), kBroadcastingOps.end()},
+          .ops = StandardOpsWhere([](const OpFacts& op) {
+            // A weight, such as PRelu's slope, may not make the result larger.
+            return op.kind == OpKind::kBroadcast && op.role(1) == InputRole::kData;
+          }),
           .apply = Apply,
           .min_opset = 8};
 }

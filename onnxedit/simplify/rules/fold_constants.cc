@@ -1,9 +1,11 @@
 // Has ONNX Runtime compute what depends on constants alone.
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 
 #include "absl/container/flat_hash_set.h"
 #include "onnxedit/base/errors.h"
+#include "onnxedit/base/text.h"
 #include "onnxedit/runtime/fragment.h"
 #include "onnxedit/session.h"
 #include "onnxedit/simplify/purity.h"
@@ -62,16 +64,42 @@ class Folder {
   }
 
   bool IsFoldable(const Node& node) const {
-    if (node.inputs().empty() || !IsPure(context_, node) || IsQuantization(node)) return false;
+    if (node.inputs().empty() || !IsPure(context_, node) || IsQuantization(node) ||
+        context_.unfolded().contains(&node))
+      return false;
     int64_t read = 0;
     for (const Value* input : node.inputs()) {
       if (input && !context_.IsConstant(input) && !foldable_.contains(input->producer()))
         return false;
       if (input) read += BytesOf(*input).value_or(0);
     }
+    if (!DividesSafely(node)) return false;
     return std::ranges::all_of(node.outputs(), [&](const Value* output) {
       return !output || BytesOf(*output) <= kLargestScratch + (4 * read);
     });
+  }
+
+  // An integer division by 0, or of the least integer by -1, ends the process inside ONNX Runtime.
+  // Computed operands are looked at in the next round, once they are folded.
+  bool DividesSafely(const Node& node) const {
+    if (!IsOneOf(node, {"Div", "Mod"}) || IsFloat(context_.shape(node.input(1)).element_type))
+      return true;
+    const auto holds = [](const Tensor& tensor, Number number) {
+      return std::ranges::any_of(std::views::iota(int64_t{0}, tensor.size()),
+                                 [&](int64_t i) { return tensor.At(i) == number; });
+    };
+    const std::optional<Tensor> divisor = context_.Constant(node.input(1));
+    if (!divisor || !IsInteger(divisor->type())) return false;
+    if (holds(*divisor, 0)) {
+      context_.LeaveUnfolded(node, "it divides an integer by 0");
+      return false;
+    }
+    if (!holds(*divisor, -1)) return true;
+    const std::optional<Tensor> dividend = context_.Constant(node.input(0));
+    if (!dividend || !IsInteger(dividend->type())) return false;
+    const bool overflows = holds(*dividend, -std::ldexp(1.0L, BitsOf(dividend->type()) - 1));
+    if (overflows) context_.LeaveUnfolded(node, "its quotient may overflow");
+    return !overflows;
   }
 
   bool IsNeeded(const Value& value) const {
@@ -116,15 +144,37 @@ class Folder {
     return !bytes || Affords(value, *bytes);
   }
 
+  absl::StatusOr<NamedTensors> Compute(std::span<const Node* const> nodes,
+                                       std::span<const Value* const> values) const {
+    onnx::ModelProto fragment =
+        MakeFragment(context_.model(), nodes, values, [](const Value&) { return std::nullopt; });
+    ABSL_ASSIGN_OR_RETURN(
+        const Session session,
+        Session::Create(context_.model(), std::move(fragment), {.single_thread = true}));
+    return session.Run({});
+  }
+
+  // Finds the first of `nodes` that the runtime fails on, given that it fails on all together.
+  void LeaveFirstFailure(std::span<const Node* const> nodes, absl::Status failure) {
+    const auto counts = std::views::iota(size_t{1}, nodes.size());
+    const auto first = std::ranges::partition_point(counts, [&](size_t count) {
+      std::vector<const Value*> outputs;
+      std::ranges::remove_copy(nodes[count - 1]->outputs(), std::back_inserter(outputs), nullptr);
+      const absl::Status status = Compute(nodes.first(count), outputs).status();
+      if (!status.ok()) failure = status;
+      return status.ok();
+    });
+    context_.LeaveUnfolded(*nodes[first - counts.begin()], OneLine(failure.message()));
+  }
+
   // What the runtime cannot compute, such as an op that it lacks for that type, stays as it is.
   absl::Status Fold(std::span<const Value* const> values) {
     const auto nodes = NodesBehind(values, [](const Value&) { return false; });
-    onnx::ModelProto fragment =
-        MakeFragment(context_.model(), nodes, values, [](const Value&) { return std::nullopt; });
-    const absl::StatusOr<Session> session =
-        Session::Create(context_.model(), std::move(fragment), {.single_thread = true});
-    const absl::StatusOr<NamedTensors> results = session.ok() ? session->Run({}) : session.status();
+    const absl::StatusOr<NamedTensors> results = Compute(nodes, values);
+    ABSL_RETURN_IF_ERROR(GoOn());
     if (!results.ok() || results->size() != values.size()) {
+      if (values.size() == 1 && !results.ok() && !nodes.empty())
+        LeaveFirstFailure(nodes, results.status());
       if (values.size() == 1) return absl::OkStatus();
       ABSL_RETURN_IF_ERROR(Fold(values.first(values.size() / 2)));
       return Fold(values.subspan(values.size() / 2));
@@ -150,14 +200,22 @@ class Folder {
   bool changed_ = false;
 };
 
+absl::StatusOr<bool> Sweep(RuleContext& context, const Graph& graph) {
+  // Once a node is known to fail, what comes before it can be folded.
+  for (bool changed = false;;) {
+    const size_t failures = context.unfolded().size();
+    ABSL_ASSIGN_OR_RETURN(const bool folded, Folder(context, graph).Run());
+    changed |= folded;
+    if (context.unfolded().size() == failures) return changed;
+  }
+}
+
 }  // namespace
 
 Rule FoldConstantsRule() {
   return {.name = "fold-constants",
           .summary = "Compute what depends on constants alone, unless that bloats the file.",
-          .sweep = [](RuleContext& context, const Graph& graph) {
-            return Folder(context, graph).Run();
-          }};
+          .sweep = Sweep};
 }
 
 }  // namespace onnxedit

@@ -1,7 +1,12 @@
 // d = x - mean(x);  d / sqrt(mean(d * d) + epsilon) * scale + bias  =>  LayerNormalization(x,
 // scale, bias)
+//
+// ONNX Runtime's kernel takes the variance as mean(x^2) - mean(x)^2, which is 4% off where the mean
+// is 1,000 times the deviation. Unless x is known to lie around 0, the fused op therefore reads d.
 #include <algorithm>
+#include <cmath>
 
+#include "absl/container/flat_hash_set.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/model/attributes.h"
 #include "onnxedit/shape/op_context.h"
@@ -15,7 +20,7 @@ namespace {
 size_t AveragedAxes(RuleContext& context, const Node* mean, size_t rank) {
   if (mean == nullptr || mean->IntAttribute("keepdims", 1) == 0) return 0;
   std::vector<size_t> axes;
-  for (const int64_t axis : context.Ints(*mean, "axes", 1).value_or(Dims()))
+  for (const int64_t axis : context.Ints(*mean, "axes").value_or(Dims()))
     axes.push_back(Axis(axis, rank).value_or(rank));
   std::ranges::sort(axes);
   for (size_t i = 0; i < axes.size(); ++i) {
@@ -30,6 +35,58 @@ const Value* ParameterOf(RuleContext& context, const Node* reader, const Value* 
   const Value* other = reader ? OtherOperand(*reader, value) : nullptr;
   return context.IsConstant(other) && context.dims(other) && *context.dims(other) == dims ? other
                                                                                           : nullptr;
+}
+
+// Whether the mean of a constant's first elements is within their deviation, or below `floor`.
+bool HasSmallMean(RuleContext& context, const Value* constant, double floor) {
+  if (!context.IsConstant(constant) || !IsFloat(context.shape(constant).element_type)) return false;
+  double sum = 0;
+  double squares = 0;
+  double count = 0;
+  const absl::Status status =
+      context.model().ReadInPieces(*constant, 256, [&](const Tensor& piece) {
+        for (const double value : piece.ToVector<double>()) {
+          sum += value;
+          squares += value * value;
+          ++count;
+        }
+        return false;
+      });
+  return status.ok() && (2 * sum * sum <= squares * count || std::abs(sum) <= floor * count);
+}
+
+// Whether `x` is a sum of small constants and of layers whose weights have both signs, as is the
+// state between the blocks of a transformer. A model's input can have any mean.
+bool LiesAroundZero(RuleContext& context, const Value& x) {
+  constexpr double kSmall = 4;
+  absl::flat_hash_set<const Value*> seen;
+  for (std::vector pending = {&x}; !pending.empty();) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    if (value == nullptr || !seen.insert(value).second) continue;
+    const auto normalises = [](const Use& use) {
+      return use.slot == 0 && use.node->Is("LayerNormalization");
+    };
+    if (std::ranges::any_of(value->uses(), normalises) || HasSmallMean(context, value, kSmall))
+      continue;
+    const Node* node = value->producer();
+    if (node == nullptr || value->has_data()) return false;
+    const bool is_layer =
+        IsOneOf(*node, {"Conv", "Gemm", "MatMul"}) && HasSmallMean(context, node->input(1), 0);
+    if (is_layer || node->Is("LayerNormalization")) {
+      pending.push_back(node->input(2));
+    } else if (IsOneOf(*node, {"Add", "Sub"}) || FactsOf(*node).only_moves_data()) {
+      for (size_t slot = 0; slot < node->inputs().size(); ++slot) {
+        if (FactsOf(*node).role(slot) == InputRole::kData) pending.push_back(node->input(slot));
+      }
+    } else if (node->Is("Mul") &&
+               context.IsConstant(node->input(0)) != context.IsConstant(node->input(1))) {
+      pending.push_back(node->input(context.IsConstant(node->input(0)) ? 1 : 0));
+    } else {
+      return false;
+    }
+  }
+  return true;
 }
 
 absl::StatusOr<bool> Apply(RuleContext& context, const Node& node) {
@@ -55,8 +112,10 @@ absl::StatusOr<bool> Apply(RuleContext& context, const Node& node) {
     return false;
 
   const ValueShape normalised{.dims = Shape(dims->end() - static_cast<int64_t>(axes), dims->end())};
+  // The kernel takes no empty axis to average over.
+  if (std::ranges::count(*normalised.dims, 0) > 0) return false;
   const Node* last = &node;
-  std::vector<const Value*> inputs = {x};
+  std::vector<const Value*> inputs = {LiesAroundZero(context, *x) ? x : centred};
   for (const std::string_view op : {"Mul", "Add"}) {
     const Node* reader = context.SoleReader(last->output(), {op});
     inputs.push_back(ParameterOf(context, reader, last->output(), *normalised.dims));

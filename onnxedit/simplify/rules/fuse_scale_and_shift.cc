@@ -1,5 +1,5 @@
 // Add(Mul(Conv(x, w, b), s), t) => Conv(x, w', b'), for one s and t a channel.
-#include "onnxedit/shape/ops.h"
+#include "onnxedit/ops/op_facts.h"
 #include "onnxedit/simplify/channel_affine.h"
 #include "onnxedit/simplify/rules.h"
 

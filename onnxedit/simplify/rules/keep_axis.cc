@@ -19,16 +19,16 @@ std::optional<std::vector<size_t>> Sorted(const std::optional<Dims>& numbers, si
 }
 
 absl::StatusOr<bool> Apply(RuleContext& context, const Node& node) {
-  const Node* first =
-      context.Feeder(node.input(0), {"Gather", "ReduceL1", "ReduceL2", "ReduceMax", "ReduceMean",
-                                     "ReduceMin", "ReduceProd", "ReduceSum"});
+  const Node* first = node.input(0)->producer();
+  if (!first || !(first->Is("Gather") || FactsOf(*first).kind == OpKind::kReduce)) return false;
+  first = context.Feeder(node.input(0), {first->op_type()});
   const Shape* in = first ? context.dims(first->input(0)) : nullptr;
   if (!in || !context.dims(node.output()) || context.dims(node.output())->size() != in->size())
     return false;
   const bool gathers = first->Is("Gather");
-  const auto added = Sorted(context.Ints(node, "axes", 1), in->size());
+  const auto added = Sorted(context.Ints(node, "axes"), in->size());
   const auto dropped = Sorted(
-      gathers ? Dims{first->IntAttribute("axis", 0)} : context.Ints(*first, "axes", 1), in->size());
+      gathers ? Dims{first->IntAttribute("axis", 0)} : context.Ints(*first, "axes"), in->size());
   if (!added || added != dropped) return false;
   std::vector<const Value*> inputs(first->inputs().begin(), first->inputs().end());
   std::vector<onnx::AttributeProto> attributes(first->proto().attribute().begin(),

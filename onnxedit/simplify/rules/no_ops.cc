@@ -1,8 +1,8 @@
 // Identity(x) => x, and every other way of doing nothing.
 #include <algorithm>
 
+#include "onnxedit/ops/op_facts.h"
 #include "onnxedit/shape/op_context.h"
-#include "onnxedit/shape/ops.h"
 #include "onnxedit/simplify/permutation.h"
 #include "onnxedit/simplify/rules.h"
 
@@ -56,7 +56,7 @@ const Value* Source(RuleContext& context, const Node& node) {
   };
   if (IsOneOf(node, {"Add", "And", "Div", "Mul", "Or", "Pow", "Sub"}))
     return ThroughNeutral(context, node);
-  if (IsOneOf(node, kReshapingOps) || IsOneOf(node, {"Expand", "Tile"}))
+  if (FactsOf(node).kind == OpKind::kReshape || IsOneOf(node, {"Expand", "Tile"}))
     return if_so(KeepsShape(context, node, input));
   if (IsOneOf(node, {"Cast", "CastLike"})) {
     const ElementType type = context.shape(input).element_type;
@@ -65,10 +65,10 @@ const Value* Source(RuleContext& context, const Node& node) {
                  (!IsFloat(type) || BitsOf(type) > 8));
   }
   if (node.Is("Dropout")) return if_so(IsInference(context, node));
-  if (node.Is("Pad")) return if_so(all_are(context.Ints(node, "pads", 1), 0));
+  if (node.Is("Pad")) return if_so(all_are(context.Ints(node, "pads"), 0));
   if (node.Is("Slice"))
     return if_so(KeepsShape(context, node, input) &&
-                 (!node.input(4) || all_are(context.Ints(node, "", 4), 1)));
+                 (!node.input(4) || all_are(context.Ints(node, "steps"), 1)));
   if (node.Is("Split")) return if_so(node.outputs().size() == 1);
   if (node.Is("Transpose")) {
     const std::optional<Dims> permutation = PermutationOf(context, node);

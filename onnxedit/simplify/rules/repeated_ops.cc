@@ -1,5 +1,5 @@
 // Relu(Relu(x)) => Relu(x). Neg(Neg(x)) => x. Where(Not(c), a, b) => Where(c, b, a).
-#include "onnxedit/shape/ops.h"
+#include "onnxedit/ops/op_facts.h"
 #include "onnxedit/simplify/rules.h"
 
 namespace onnxedit {
@@ -10,7 +10,7 @@ absl::StatusOr<bool> Apply(RuleContext& context, const Node& node) {
   if (first && node.Is("Where") && first->Is("Not"))
     return context.Replace(node, "Where", {first->input(0), node.input(2), node.input(1)});
   if (first == nullptr || node.Is("Where") || !first->Is(node.op_type())) return false;
-  return context.Bypass(node, IsOneOf(node, {"Neg", "Not"}) ? *first->input(0) : *node.input(0));
+  return context.Bypass(node, FactsOf(node).Has(kInvolution) ? *first->input(0) : *node.input(0));
 }
 
 }  // namespace
@@ -18,7 +18,9 @@ absl::StatusOr<bool> Apply(RuleContext& context, const Node& node) {
 Rule RepeatedOpsRule() {
   return {.name = "repeated-ops",
           .summary = "Remove an op that repeats or undoes the one before it.",
-          .ops = {"Abs", "Ceil", "Floor", "Neg", "Not", "Relu", "Round", "Sign", "Where"},
+          .ops = StandardOpsWhere([](const OpFacts& op) {
+            return op.Has(kIdempotent) || op.Has(kInvolution) || op.name == "Where";
+          }),
           .apply = Apply};
 }
 

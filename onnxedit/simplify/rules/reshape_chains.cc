@@ -1,7 +1,7 @@
 // Reshape(Unsqueeze(x)) => Reshape(x), for any two ops that only change dims.
 #include <algorithm>
 
-#include "onnxedit/shape/ops.h"
+#include "onnxedit/ops/op_facts.h"
 #include "onnxedit/simplify/permutation.h"
 #include "onnxedit/simplify/reshape_target.h"
 #include "onnxedit/simplify/rules.h"
@@ -11,7 +11,7 @@ namespace {
 
 // A Transpose that moves only axes of size 1 is one of those.
 bool OnlyChangesDims(RuleContext& context, const Node& node) {
-  if (!node.Is("Transpose")) return IsOneOf(node, kReshapingOps);
+  if (!node.Is("Transpose")) return node.is_standard() && FactsOf(node).kind == OpKind::kReshape;
   std::optional<Dims> permutation = PermutationOf(context, node);
   const Shape* dims = context.dims(node.input(0));
   if (!permutation || !dims || dims->size() != permutation->size()) return false;
@@ -38,7 +38,9 @@ absl::StatusOr<bool> Apply(RuleContext& context, const Node& node) {
 Rule ReshapeChainsRule() {
   return {.name = "reshape-chains",
           .summary = "Merge runs of Reshape, Flatten, Squeeze and Unsqueeze.",
-          .ops = {"Flatten", "Reshape", "Squeeze", "Transpose", "Unsqueeze"},
+          .ops = StandardOpsWhere([](const OpFacts& op) {
+            return op.kind == OpKind::kReshape || op.name == "Transpose";
+          }),
           .apply = Apply,
           .min_opset = 5};
 }

@@ -4,7 +4,8 @@
 
 #include "onnxedit/base/errors.h"
 #include "onnxedit/model/attributes.h"
-#include "onnxedit/shape/op_context.h"
+#include "onnxedit/ops/axes.h"
+#include "onnxedit/ops/parameters.h"
 #include "onnxedit/simplify/rules.h"
 
 namespace onnxedit {
@@ -36,17 +37,11 @@ absl::StatusOr<bool> SplitInstead(RuleContext& context, const Node& split) {
     if (!part) return false;
     picks.emplace_back(use.node, *part);
   }
-  onnx::NodeProto proto;
-  proto.set_op_type("Split");
-  proto.add_input(split.input(0)->name());
+  if (picks.empty()) return false;
+  ABSL_ASSIGN_OR_RETURN(onnx::NodeProto proto,
+                        SpellNode(context.edit(), split.graph(), "Split", {split.input(0)},
+                                  {{"split", Tensor::Vector(sizes)}}, split.name()));
   *proto.add_attribute() = IntAttribute("axis", static_cast<int64_t>(*axis));
-  if (context.opset() < 13) {
-    *proto.add_attribute() = IntsAttribute("split", sizes);
-  } else {
-    ABSL_ASSIGN_OR_RETURN(const Value* list,
-                          context.AddConstant(split, "sizes", Tensor::Vector(sizes)));
-    proto.add_input(list->name());
-  }
   while (proto.output_size() < std::ssize(sizes))
     proto.add_output(context.edit().UniqueName(split.output()->name()));
   ABSL_ASSIGN_OR_RETURN(const Node* parts, context.edit().AddNode(split.graph(), std::move(proto)));

@@ -19,10 +19,10 @@ using Ranges = std::map<int64_t, Range>;  // By axis.
 
 std::optional<Ranges> RangesOf(RuleContext& context, const Node& slice) {
   const Shape* dims = context.dims(slice.input(0));
-  const std::optional<Dims> starts = context.Ints(slice, "", 1);
-  const std::optional<Dims> ends = context.Ints(slice, "", 2);
-  const std::optional<Dims> axes = context.Ints(slice, "", 3);
-  const std::optional<Dims> steps = context.Ints(slice, "", 4);
+  const std::optional<Dims> starts = context.Ints(slice, "starts");
+  const std::optional<Dims> ends = context.Ints(slice, "ends");
+  const std::optional<Dims> axes = context.Ints(slice, "axes");
+  const std::optional<Dims> steps = context.Ints(slice, "steps");
   if (!dims || !starts || !ends || (slice.input(3) && !axes) || (slice.input(4) && !steps))
     return std::nullopt;
   Ranges ranges;

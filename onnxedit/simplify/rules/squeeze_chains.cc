@@ -21,7 +21,7 @@ absl::StatusOr<bool> Apply(RuleContext& context, const Node& node) {
   std::iota(kept.begin(), kept.end(), 0);
   Dims axes;
   for (const Node* step : {squeezes ? first : &node, squeezes ? &node : first}) {
-    const Dims own = context.Ints(*step, "axes", 1).value_or(Dims());
+    const Dims own = context.Ints(*step, "axes").value_or(Dims());
     if (own.empty()) return false;
     for (const int64_t number : own) {
       const std::optional<size_t> axis = Axis(number, kept.size());

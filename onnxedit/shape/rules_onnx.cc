@@ -1,0 +1,69 @@
+// The ops whose dims ONNX infers as ONNX Runtime makes them. tests/shape/test_sweep.py shows that
+// for each, in every opset up to kLastCheckedOpset.
+#include <algorithm>
+
+#include "onnxedit/ops/op_facts.h"
+#include "onnxedit/shape/op_context.h"
+
+namespace onnxedit {
+
+bool OnnxInfersRightly(std::string_view op) {
+  static constexpr auto kOps = std::to_array<std::string_view>({"AffineGrid",
+                                                                "BatchNormalization",
+                                                                "BlackmanWindow",
+                                                                "Compress",
+                                                                "Constant",
+                                                                "CumSum",
+                                                                "DequantizeLinear",
+                                                                "Det",
+                                                                "DynamicQuantizeLinear",
+                                                                "EyeLike",
+                                                                "Gather",
+                                                                "GatherElements",
+                                                                "GatherND",
+                                                                "GlobalAveragePool",
+                                                                "GlobalLpPool",
+                                                                "GlobalMaxPool",
+                                                                "GridSample",
+                                                                "HammingWindow",
+                                                                "HannWindow",
+                                                                "Hardmax",
+                                                                "If",
+                                                                "InstanceNormalization",
+                                                                "LRN",
+                                                                "LayerNormalization",
+                                                                "LogSoftmax",
+                                                                "Loop",
+                                                                "LpNormalization",
+                                                                "NonMaxSuppression",
+                                                                "NonZero",
+                                                                "OneHot",
+                                                                "QuantizeLinear",
+                                                                "RMSNormalization",
+                                                                "RandomNormal",
+                                                                "RandomNormalLike",
+                                                                "RandomUniform",
+                                                                "RandomUniformLike",
+                                                                "ReverseSequence",
+                                                                "RoiAlign",
+                                                                "RotaryEmbedding",
+                                                                "Scatter",
+                                                                "ScatterElements",
+                                                                "ScatterND",
+                                                                "SequenceAt",
+                                                                "SequenceConstruct",
+                                                                "SequenceErase",
+                                                                "SequenceInsert",
+                                                                "SequenceLength",
+                                                                "Shape",
+                                                                "Size",
+                                                                "Softmax",
+                                                                "SplitToSequence",
+                                                                "Transpose",
+                                                                "Trilu"});
+  const OpFacts& facts = FactsOf("", op);
+  return facts.kind == OpKind::kPointwise || facts.kind == OpKind::kReduce ||
+         facts.Has(kRecurrent) || std::ranges::count(kOps, op) > 0;
+}
+
+}  // namespace onnxedit
