@@ -3,6 +3,7 @@
 #define ONNXEDIT_COMPARE_H_
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -47,12 +48,17 @@ struct Comparison {
   int64_t inner_values = 0;
   std::optional<Divergence> divergence;
   std::vector<std::string> notes;
+  // Branches of If and bodies of Loop that no sample entered, as Graph::path gives them.
+  std::vector<std::string> never_taken;
+  // Why the second model failed on a made-up sample that the first one ran on.
+  std::string broken;
   // Samples that could not be read or run.
   std::vector<absl::Status> failures;
 };
 
 struct CompareOptions {
-  // Default: one made-up sample.
+  // Default: several made-up ones, with other sizes, size 1, zeros, and the values that the graphs
+  // compare their inputs with.
   std::vector<Sample> samples = {};
   InputOptions inputs = {};
   Tolerance tolerance = {};
@@ -63,6 +69,7 @@ struct CompareOptions {
 };
 
 // Runs both, with the runtime's graph optimisation off, on the same inputs. `a` is the reference.
+// Both draw the same random numbers. The default tolerance allows for the rounding noise of `a`.
 absl::StatusOr<Comparison> Compare(const Model& a, const Model& b,
                                    const CompareOptions& options = {});
 // Against saved outputs or inner values, paired with the inputs by the samples' names.
@@ -72,8 +79,8 @@ absl::StatusOr<Comparison> Compare(const Model& model, const std::vector<Sample>
 // What an edit should have kept.
 enum class Expectation : uint8_t {
   kRuns,         // Nothing: it need only run.
-  kSameResults,  // After a change of batch, row by row; after another change of dims, it need only
-                 // run.
+  kSameResults,  // After a change of batch, row by row. On dims that the original cannot take, it
+                 // need only run.
   kSameValues,   // Of a part, which is fed from the original's inner values.
   kHalfPrecision,
   kQuantized,
@@ -87,10 +94,31 @@ struct Verification {
   Comparison comparison;
 };
 
-// Runs `edited` on made-up inputs, and holds it against `original`. Fails only if that cannot be
+// Follows a model's inputs and outputs through edits, whatever they rename, add or remove.
+class Lineage {
+ public:
+  // Made before the edits. `model` must outlive it.
+  explicit Lineage(const Model& model);
+
+  // False after Model::EditProto.
+  bool is_valid() const { return model_.generation() == generation_; }
+  // The earlier name of what a port of the main graph lists now; nothing if that is new.
+  std::optional<std::string> OriginOf(const Port& port) const;
+
+ private:
+  const Model& model_;
+  uint64_t generation_;
+  std::map<const Port*, std::string> ports_;
+  std::map<const Value*, std::string> values_;
+  std::map<std::pair<Port::Role, std::string>, const Value*> interface_;
+};
+
+// Runs `edited` on the samples, and holds it against `original`. Fails only if that cannot be
 // done; a result that does not run where the original does is a Verification that has not passed.
+// Without a `lineage` of `edited`, renamed inputs and outputs are told from the graphs' structure.
 absl::StatusOr<Verification> Verify(const Model& original, const Model& edited,
-                                    Expectation expectation, const CompareOptions& options = {});
+                                    Expectation expectation, const CompareOptions& options = {},
+                                    const Lineage* lineage = nullptr);
 
 }  // namespace onnxedit
 

@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "onnxedit/tensor.h"
@@ -13,10 +14,16 @@ namespace onnxedit {
 // An element passes if |actual - reference| <= atol + rtol * |reference|.
 //
 // By default integers must be equal. For floats, rtol follows the coarser of the two types, and
-// atol is rtol times the root mean square of the reference, so that it follows the scale.
+// atol is rtol times the scale of the element's own channel, so that scores are not judged by the
+// pixel coordinates beside them. With rtol alone given, atol is rtol times the root mean square of
+// the whole reference.
 struct Tolerance {
+  bool is_default() const { return !atol && !rtol; }
+
   std::optional<double> atol = {};
   std::optional<double> rtol = {};
+  // A lower bound on the default rtol, for values that have passed through a coarser type.
+  double least_rtol = 0;
 };
 double DefaultTolerance(ElementType type);
 
@@ -38,7 +45,7 @@ struct Difference {
   Dims max_absolute_at;
   double max_relative = 0;  // Over the elements whose reference is not 0.
   Dims max_relative_at;
-  double atol = 0;
+  double atol = 0;  // The smallest that an unequal element had, or one outside it if there is any.
   double rtol = 0;
   // Sums of products, over the finite elements.
   double actual_squares = 0;
@@ -46,7 +53,10 @@ struct Difference {
   double products = 0;
 };
 
-Difference Measure(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance = {});
+// `runs` are results of one model that differ from the first of them by rounding alone. The default
+// tolerance grows by a few times that noise, channel by channel.
+Difference Measure(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance = {},
+                   std::span<const Tensor> runs = {});
 
 }  // namespace onnxedit
 

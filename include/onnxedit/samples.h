@@ -37,6 +37,8 @@ struct Sample {
     std::filesystem::path path;
     // For raw bytes: the size that most files in the folder have.
     uint64_t usual_size = 0;
+    // For a .pb file, whose bytes do not say whether they are a tensor, a sequence or an optional.
+    onnx::TypeProto::ValueCase kind = onnx::TypeProto::kTensorType;
   };
 
   std::string name;
@@ -44,12 +46,22 @@ struct Sample {
   NamedTensors tensors = {};
 };
 
-// Each of `sources` is NAME=PATH, or PATH where `names` has one entry or the files name their
-// values. A path is a .npy, .npz, .pb or raw .bin file; a folder of those, one for each sample; or
-// a folder as SaveSample writes it. Several folders pair up by their files' stems.
-// With no sources, there is one sample without files.
+// Each of `sources` is NAME=PATH, or PATH where there is one candidate or the files name their
+// values. A path is a .npy, .npz, .pb or raw .bin file; a folder of those, one for each sample; a
+// folder as SaveSample writes it; or one of ONNX's test_data_set_N folders, or the folder that
+// holds them. Several folders pair up by their files' stems. With no sources, there is one sample
+// without files.
+//
+// `role` asks for the model's inputs, or for its outputs and inner values.
+absl::StatusOr<std::vector<Sample>> FindSamples(const std::vector<std::string>& sources,
+                                                const Model& model, Port::Role role);
+// For tensors with these names. ONNX's test data gives its outputs if they are named so, and else
+// its inputs.
 absl::StatusOr<std::vector<Sample>> FindSamples(const std::vector<std::string>& sources,
                                                 const std::vector<std::string>& names);
+
+// Whether the path is one of ONNX's test_data_set_N folders, or holds some.
+bool HoldsTestData(const std::filesystem::path& path);
 
 // The names of the values that the sample has.
 absl::StatusOr<std::vector<std::string>> NamesIn(const Sample& sample);

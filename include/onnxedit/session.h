@@ -13,6 +13,8 @@
 
 namespace onnxedit {
 
+class Probes;
+
 // ONNX Runtime is loaded on first need: from the path given here, or in the environment variable
 // ONNXEDIT_ORT_LIBRARY, or else as libonnxruntime.so.1 from the program's library path. Version
 // 1.17 or later will do. Fails if another has been loaded already.
@@ -41,13 +43,15 @@ class Session {
  public:
   static absl::StatusOr<Session> Create(const Model& model, const SessionOptions& options = {});
 
-  // Inputs that the outputs do not need are ignored. A sequence comes back as NAME[0], NAME[1], ...
-  // and a map as NAME.keys and NAME.values.
+  // Inputs that the outputs do not need are ignored. A sequence goes in and comes back as NAME[0],
+  // NAME[1], ..., and a map comes back as NAME.keys and NAME.values. An empty sequence is an empty
+  // tensor named NAME[], and an empty optional one named NAME.none.
   absl::StatusOr<NamedTensors> Run(const NamedTensors& inputs) const;
 
   // For the library's own use: runs `proto`, whose placeholders are those of `model`.
   static absl::StatusOr<Session> Create(const Model& model, onnx::ModelProto proto,
-                                        const SessionOptions& options);
+                                        const SessionOptions& options,
+                                        std::shared_ptr<Probes> probes = nullptr);
 
  private:
   struct State;

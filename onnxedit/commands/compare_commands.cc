@@ -56,9 +56,15 @@ void Show(const Comparison& comparison, bool layers, Report& report) {
     absl::StrAppend(&report.text, Count(comparison.inner_values, "inner value"),
                     " compared; none diverges.\n");
   }
-  const bool any = std::ranges::any_of(comparison.outputs, [](const OutputComparison& output) {
-    return output.difference.elements > 0 || !output.difference.passed();
-  });
+  if (!comparison.broken.empty()) {
+    absl::StrAppend(&report.text,
+                    "The second model fails where the first runs: ", comparison.broken, "\n");
+    return;
+  }
+  const bool any = comparison.passed() ||
+                   std::ranges::any_of(comparison.outputs, [](const OutputComparison& output) {
+                     return output.difference.elements > 0 || !output.difference.passed();
+                   });
   const std::string nothing =
       comparison.outputs.empty()
           ? "There is nothing in common to compare; outputs are matched by name"
@@ -71,43 +77,25 @@ void Show(const Comparison& comparison, bool layers, Report& report) {
       ".\n");
 }
 
-absl::StatusOr<Comparison> AgainstSaved(const Model& model, const std::vector<std::string>& sources,
-                                        const CompareOptions& options) {
-  // Inner values may be named too; but a file without a name is the only output's.
-  absl::StatusOr<std::vector<Sample>> expected =
-      FindSamples(sources, NamesOf(ValuesOf(model.graph())));
-
-  const auto names = expected.ok() ? NamesIn(expected->front()).value_or(std::vector<std::string>())
-                                   : std::vector<std::string>();
-  const bool is_bare_array =
-      names.size() == 1 && names[0].starts_with("arr_") && !model.graph().Find(names[0]);
-  if (!expected.ok() || is_bare_array)
-    expected = FindSamples(sources, NamesOf(model.graph().outputs()));
-  if (!expected.ok()) return expected.status();
-  return Compare(model, *expected, options);
-}
-
 absl::Status CompareCommand(const Model& model, const Arguments& arguments, Report& report) {
   if (arguments.Has("OTHER") == arguments.Has("--expect"))
     return Invalid("give either a second model or --expect");
   ABSL_ASSIGN_OR_RETURN(CompareOptions options, ReadRunOptions(model, arguments, report));
-  for (const auto& [name, field] : {std::pair("--atol", &options.tolerance.atol),
-                                    std::pair("--rtol", &options.tolerance.rtol)}) {
-    ABSL_ASSIGN_OR_RETURN(*field, arguments.Real(name));
-    if (!(field->value_or(0) >= 0)) return Invalid(name, " cannot be negative");
-  }
+  ABSL_ASSIGN_OR_RETURN(options.tolerance, ReadTolerance(arguments));
   options.layers = arguments.Has("--layers");
   Comparison comparison;
   if (arguments.Has("OTHER")) {
     ABSL_ASSIGN_OR_RETURN(const Model other, Load(arguments.Text("OTHER")));
     ABSL_ASSIGN_OR_RETURN(comparison, Compare(model, other, options));
   } else {
-    ABSL_ASSIGN_OR_RETURN(comparison, AgainstSaved(model, arguments.List("--expect"), options));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<Sample> expected,
+                          FindSamples(arguments.List("--expect"), model, Port::Role::kOutput));
+    ABSL_ASSIGN_OR_RETURN(comparison, Compare(model, expected, options));
   }
   report.negative = !comparison.passed();
   report.json.update(ComparisonToJson(comparison));
   Show(comparison, options.layers, report);
-  if (report.negative && arguments.Has("--expect") && !arguments.Has("--input")) {
+  if (report.negative && arguments.Has("--expect") && options.samples[0].files.empty()) {
     report.text +=
         "The inputs were made up; give those that the expected outputs came from with --input.\n";
   }
@@ -163,8 +151,10 @@ void AddCompareCommands(std::vector<Command>& commands) {
        .parameters = WithRunOptions(
            {One("OTHER", "", "The second model; the first is the reference."),
             Many("--expect", "[NAME=]PATH",
-                 "Saved outputs, as files or as `run --save` writes them."),
-            One("--atol", "X", "Default: rtol times the output's root mean square."),
+                 "Saved outputs: files, what `run --save` writes, or ONNX's test data."),
+            One("--atol", "X",
+                "Default: by each channel's scale and the model's rounding noise; with --rtol, "
+                "rtol times the output's root mean square."),
             One("--rtol", "X", "Default: 1e-4 for float32, 4e-3 for float16, 0 for integers."),
             Flag("--layers", "Compare inner values too, and name the first node that diverges.")}),
        .example = "edited.onnx --layers",

@@ -39,26 +39,49 @@ void AddSaveReport(const SaveReport& saved, bool dry_run, Report& report) {
   }
 }
 
+absl::Status VerifyEdit(const Command& command, const Arguments& arguments, const Model& original,
+                        const Model& edited, const Lineage& lineage, Report& report) {
+  CompareOptions options{.progress = report.Track("Verifying")};
+  ABSL_ASSIGN_OR_RETURN(options.samples,
+                        FindSamplesForEdit(arguments.List("--input"), original, edited));
+  ABSL_ASSIGN_OR_RETURN(options.tolerance, ReadTolerance(arguments));
+  ABSL_ASSIGN_OR_RETURN(const Verification verified,
+                        Verify(original, edited, command.Keeps(arguments), options, &lineage));
+  report.json["verify"] = ComparisonToJson(verified.comparison);
+  report.json["verify"].update(
+      {{"ok", verified.passed}, {"compared", verified.compared}, {"summary", verified.summary}});
+  absl::StrAppend(&report.text, Bold(report, "verify: "), verified.summary,
+                  verified.passed ? "\n" : "; nothing was written\n");
+  for (const std::string& note : verified.comparison.notes)
+    absl::StrAppend(&report.text, Bold(report, "note: "), note, "\n");
+  report.negative = !verified.passed;
+  return absl::OkStatus();
+}
+
 absl::Status Edit(const Command& command, const Arguments& arguments, Model& model,
                   Report& report) {
   ABSL_ASSIGN_OR_RETURN(const fs::path output, OutputPath(command, arguments));
   SaveOptions options{.share_weights = arguments.Has("--share-weights"),
                       .dry_run = arguments.Has("--dry-run")};
   if (command.configure_save) ABSL_RETURN_IF_ERROR(command.configure_save(arguments, options));
-  const std::optional<Model> original =
-      arguments.Has("--verify") ? std::optional(model.Clone()) : std::nullopt;
+  std::optional<Model> original;
+  std::optional<Lineage> lineage;
+  if (arguments.Has("--verify")) {
+    original = model.Clone();
+    lineage.emplace(model);
+  }
+  for (const std::string_view option : {"--input", "--atol", "--rtol"}) {
+    if (original || !arguments.Has(option)) continue;
+    const bool has_plural =
+        std::ranges::count(command.parameters, absl::StrCat(option, "s"), &Parameter::name) > 0;
+    return Invalid(option, " goes with --verify.",
+                   has_plural ? absl::StrCat(" Did you mean \"", option, "s\"?") : "");
+  }
   ABSL_ASSIGN_OR_RETURN(const EditReport edited, command.edit(model, arguments));
   AddEditReport(edited, report);
   if (edited.changes.empty() && !command.configure_save) report.text += "nothing to change\n";
   if (original) {
-    ABSL_ASSIGN_OR_RETURN(const Verification verified,
-                          Verify(*original, model, command.Keeps(arguments)));
-    report.json["verify"] = ComparisonToJson(verified.comparison);
-    report.json["verify"].update(
-        {{"ok", verified.passed}, {"compared", verified.compared}, {"summary", verified.summary}});
-    absl::StrAppend(&report.text, Bold(report, "verify: "), verified.summary,
-                    verified.passed ? "\n" : "; nothing was written\n");
-    report.negative = !verified.passed;
+    ABSL_RETURN_IF_ERROR(VerifyEdit(command, arguments, *original, model, *lineage, report));
     if (report.negative) return absl::OkStatus();
   }
   options.progress = report.Track("Writing");

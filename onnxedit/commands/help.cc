@@ -31,7 +31,10 @@ std::vector<Parameter> AllParameters(const Command& command) {
               "be in their folder."),
          Flag("--dry-run", "Report, and write nothing."),
          Flag("--verify",
-              "Run the result in ONNX Runtime, against the original, before writing it.")});
+              "Run the result in ONNX Runtime, against the original, before writing it."),
+         Many("--input", "[NAME=]PATH", "With --verify: real samples, as for `compare`."),
+         One("--atol", "X", "With --verify: as for `compare`."),
+         One("--rtol", "X", "With --verify: as for `compare`.")});
   }
   all.push_back(Flag("--json", "Print the report as one JSON document."));
   return all;

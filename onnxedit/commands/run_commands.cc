@@ -8,6 +8,7 @@
 #include "onnxedit/base/text.h"
 #include "onnxedit/commands/format.h"
 #include "onnxedit/commands/runtime_options.h"
+#include "onnxedit/runtime/parts.h"
 #include "onnxedit/session.h"
 
 namespace onnxedit {
@@ -91,7 +92,10 @@ class Runner {
           stats.nans + stats.infinities > 0
               ? absl::StrCat(", ", stats.nans, " NaN, ", stats.infinities, " Inf")
               : "";
-      table_.Add({sample.name, name, FormatTensorType(tensor.type(), tensor.dims()),
+      const bool is_absent = !EmptinessOf(name).empty() && !model_.graph().Find(name);
+      table_.Add({sample.name, name,
+                  is_absent ? std::string(EmptinessOf(name))
+                            : FormatTensorType(tensor.type(), tensor.dims()),
                   tensor.size() <= 64
                       ? tensor.ToString(64)
                       : absl::StrFormat("%s  min %.6g, max %.6g, mean %.6g%s", tensor.ToString(4),

@@ -13,6 +13,13 @@ absl::StatusOr<CompareOptions> ReadRunOptions(const Model& model, const Argument
                                               Report& report);
 void FinishRunReport(const std::vector<absl::Status>& failures, Report& report);
 
+// --atol and --rtol.
+absl::StatusOr<Tolerance> ReadTolerance(const Arguments& arguments);
+
+// Samples under the names of the original's inputs, or else of the edited model's.
+absl::StatusOr<std::vector<Sample>> FindSamplesForEdit(const std::vector<std::string>& sources,
+                                                       const Model& original, const Model& edited);
+
 Json ComparisonToJson(const Comparison& comparison);
 
 }  // namespace onnxedit

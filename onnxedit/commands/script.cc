@@ -180,8 +180,7 @@ Expectation Script::keeps() const {
   Expectation all = Expectation::kSameResults;
   for (const Step& step : steps_) {
     const Expectation own = step.command->Keeps(step.arguments);
-    if (own == Expectation::kSameValues && steps_.size() == 1) return own;
-    if (own == Expectation::kRuns || own == Expectation::kSameValues) return Expectation::kRuns;
+    if (own == Expectation::kRuns) return own;
     all = std::max(all, own);
   }
   return all;

@@ -98,7 +98,8 @@ Document::Files Document::files() const {
   return all;
 }
 
-absl::StatusOr<Model> Document::Replay(const std::string& script, const Files& files) const {
+absl::StatusOr<Expectation> Document::Replay(const std::string& script, const Files& files,
+                                             Model& model) const {
   for (const auto& [path, written] : files) {
     if (WrittenAt(path) != written)
       return Refused(Quote(path.filename().native()),
@@ -106,9 +107,8 @@ absl::StatusOr<Model> Document::Replay(const std::string& script, const Files& f
   }
   ABSL_ASSIGN_OR_RETURN(const Script parsed, Script::Parse(script, "the script"));
   const PathRule confined([&](const fs::path& given) { return folder_.Resolve(given); });
-  Model model = original_.Clone();
   ABSL_RETURN_IF_ERROR(parsed.Apply(model).status());
-  return model;
+  return parsed.keeps();
 }
 
 }  // namespace onnxedit

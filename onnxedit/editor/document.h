@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "onnxedit/compare.h"
 #include "onnxedit/editor/folder.h"
 #include "onnxedit/transaction.h"
 
@@ -40,9 +41,11 @@ class Document {
   using Files = std::map<std::filesystem::path, std::filesystem::file_time_type>;
   Files files() const;
 
-  // A copy of the original with `script` applied, as by the command. Fails if one of `files` has
-  // changed, since the result would not be the model on view. Thread-safe.
-  absl::StatusOr<Model> Replay(const std::string& script, const Files& files) const;
+  // Applies `script` to `model`, a copy of the original, as the command would, and says what its
+  // lines keep. Fails if one of `files` has changed, since the result would not be the model on
+  // view. Thread-safe.
+  absl::StatusOr<Expectation> Replay(const std::string& script, const Files& files,
+                                     Model& model) const;
 
  private:
   struct Step {

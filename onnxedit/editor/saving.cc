@@ -1,6 +1,7 @@
 // The requests that write the model or its script.
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
+#include "onnxedit/commands/runtime_options.h"
 #include "onnxedit/editor/editor.h"
 
 namespace onnxedit {
@@ -9,6 +10,28 @@ namespace {
 using Strings = std::vector<std::string>;
 
 Json Question(const Strings& existing) { return {{"exists", existing}}; }
+
+// Gives the verdict and its notes as one text, or fails with that. `samples` may be empty.
+absl::StatusOr<std::string> VerifyBeforeSave(const Document& document, const Model& edited,
+                                             Expectation keeps, const Lineage& lineage,
+                                             const std::string& samples, const Progress& progress) {
+  CompareOptions options{.progress = progress};
+  if (!samples.empty()) {
+    ABSL_ASSIGN_OR_RETURN(const auto path, document.folder().Resolve(samples));
+    ABSL_ASSIGN_OR_RETURN(options.samples, FindSamplesForEdit({path}, document.original(), edited));
+    // A link in a folder of samples must not lead out of the model's folder either.
+    for (const Sample& sample : options.samples) {
+      for (const Sample::File& file : sample.files)
+        ABSL_RETURN_IF_ERROR(document.folder().Resolve(file.path).status());
+    }
+  }
+  ABSL_ASSIGN_OR_RETURN(const Verification verified,
+                        Verify(document.original(), edited, keeps, options, &lineage));
+  std::string text = verified.summary;
+  for (const std::string& note : verified.comparison.notes) absl::StrAppend(&text, "; ", note);
+  if (!verified.passed) return Refused(text, "; nothing was written");
+  return text;
+}
 
 }  // namespace
 
@@ -24,7 +47,10 @@ absl::StatusOr<Json> Editor::SaveModel(const Json& request) {
     const std::scoped_lock lock(mutex_);
     return std::pair(document_.script(), document_.files());
   }();
-  ABSL_ASSIGN_OR_RETURN(const Model model, document_.Replay(lines, files));
+  Model model = document_.original().Clone();
+  std::optional<Lineage> lineage;
+  if (request.value("verify", false)) lineage.emplace(model);
+  ABSL_ASSIGN_OR_RETURN(const Expectation keeps, document_.Replay(lines, files, model));
   if (!request.value("replace", false)) {
     ABSL_ASSIGN_OR_RETURN(const SaveReport planned, Save(model, path, {.dry_run = true}));
     Strings existing;
@@ -37,6 +63,12 @@ absl::StatusOr<Json> Editor::SaveModel(const Json& request) {
     saved_share_ = static_cast<double>(done) / static_cast<double>(std::max<uint64_t>(total, 1));
     return !save_cancelled_;
   };
+  Json answer;
+  if (lineage) {
+    ABSL_ASSIGN_OR_RETURN(answer["verified"],
+                          VerifyBeforeSave(document_, model, keeps, *lineage,
+                                           request.value("samples", ""), progress));
+  }
   ABSL_ASSIGN_OR_RETURN(const SaveReport saved, Save(model, path, {.progress = progress}));
   Strings written;
   for (const SaveReport::File& file : saved.written)
@@ -44,7 +76,8 @@ absl::StatusOr<Json> Editor::SaveModel(const Json& request) {
         absl::StrCat(file.path.filename().native(), " (", FormatBytes(file.bytes), ")"));
   const std::scoped_lock lock(mutex_);
   saved_script_ = lines;
-  return Json{{"written", written}};
+  answer["written"] = written;
+  return answer;
 }
 
 absl::StatusOr<Json> Editor::SaveScript(const Json& request) {

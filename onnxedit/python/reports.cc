@@ -154,6 +154,10 @@ void DefineComparisons(nb::module_& module) {
       .Field("outputs", &Comparison::outputs)
       .Field("divergence", &Comparison::divergence, "With layers=True.")
       .Field("notes", &Comparison::notes)
+      .Detail("never_taken", &Comparison::never_taken,
+              "The branches and loop bodies that no sample entered.")
+      .Detail("broken", OrNone(&Comparison::broken),
+              "Why the second model failed on a made-up sample that the first ran on.")
       .Field(
           "failures",
           [](const Comparison& comparison) {

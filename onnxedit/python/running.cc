@@ -7,6 +7,7 @@
 #include "onnxedit/compare.h"
 #include "onnxedit/python/arguments.h"
 #include "onnxedit/python/module.h"
+#include "onnxedit/runtime/parts.h"
 #include "onnxedit/session.h"
 
 namespace onnxedit::python {
@@ -31,23 +32,28 @@ NamedTensors ToTensors(nb::handle given, std::span<const Value* const> values) {
 // The command says which inputs it makes up. Here a forgotten or mistyped one would pass unseen.
 void CheckInputs(const Model& model, const Sample& sample) {
   for (const auto& [name, tensor] : sample.tensors) {
-    const Value* input = model.graph().Find(name);
+    const Value* input = OwnerOf(name, model);
     if (input == nullptr || !input->is_input())
       Raise(NotFound("there is no input ", Quote(name), "; the model has ",
                      QuoteList(NamesOf(model.graph().inputs()))));
   }
-  const std::vector<std::string> names = OrRaise(NamesIn(sample));
-  const absl::flat_hash_set<std::string_view> given(names.begin(), names.end());
+  absl::flat_hash_set<const Value*> given;
+  for (Text name : OrRaise(NamesIn(sample))) given.insert(OwnerOf(name, model));
   std::vector<std::string> missing = NamesOf(model.required_inputs());
-  std::erase_if(missing, [&](Text name) { return given.contains(name); });
+  std::erase_if(missing, [&](Text name) { return given.contains(model.graph().Find(name)); });
   if (!missing.empty())
     Raise(Invalid("there is no array for ", QuoteList(missing),
                   "; make_inputs can make up the rest"));
 }
 
-std::vector<Sample> ToSamples(nb::handle given, const std::vector<const Value*>& values) {
-  if (nb::isinstance<nb::str>(given) || nb::hasattr(given, "__fspath__"))
-    return OrRaise(FindSamples({ToPath(given)}, NamesOf(values)));
+bool IsPath(nb::handle given) {
+  return nb::isinstance<nb::str>(given) || nb::hasattr(given, "__fspath__");
+}
+
+std::vector<Sample> ToSamples(nb::handle given, const Model& model, Port::Role role) {
+  if (IsPath(given)) return OrRaise(FindSamples({ToPath(given)}, model, role));
+  const std::vector<const Value*> values =
+      role == Port::Role::kInput ? model.required_inputs() : model.graph().outputs();
   const bool is_list = nb::isinstance<nb::list>(given) || nb::isinstance<nb::tuple>(given);
   std::vector<Sample> samples;
   for (const nb::object& item : is_list ? ToItems(given) : std::vector{nb::borrow(given)}) {
@@ -63,7 +69,7 @@ CompareOptions ToOptions(const PyModel& model, Optional<Samples> inputs, Optiona
   if (!(atol.value_or(0) >= 0 && rtol.value_or(0) >= 0))
     Raise(Invalid("a tolerance cannot be negative"));
   CompareOptions options{.inputs = {ToNamedDims(ObjectOf(dims)), seed}, .tolerance = {atol, rtol}};
-  if (inputs) options.samples = ToSamples(inputs->object, model->Get().required_inputs());
+  if (inputs) options.samples = ToSamples(inputs->object, model->Get(), Port::Role::kInput);
   for (const Sample& sample : options.samples) {
     if (sample.files.empty() || &sample == &options.samples[0]) CheckInputs(model->Get(), sample);
   }
@@ -112,7 +118,11 @@ Comparison CompareModels(
              "| str | os.PathLike[str]">& b,
     Optional<Samples> inputs, Optional<DimsByName> dims, uint64_t seed, std::optional<double> atol,
     std::optional<double> rtol, bool layers, Text provider) {
+  // ONNX's test data has the inputs beside the expected outputs.
+  const bool has_inputs =
+      IsPath(b.object) && HoldsTestData(ToPath(b.object)) && !a->Get().required_inputs().empty();
   CompareOptions options = ToOptions(a, inputs, dims, seed, atol, rtol);
+  if (!inputs && has_inputs) options.samples = ToSamples(b.object, a->Get(), Port::Role::kInput);
   options.layers = layers;
   options.provider = provider;
   if (nb::isinstance<PyModel>(b.object)) {
@@ -123,9 +133,9 @@ Comparison CompareModels(
   }
   if (nb::hasattr(b.object, "opset_import"))
     RaiseWrongType("an onnxedit.Model, which from_proto gives", b.object);
-  if (!inputs && !a->Get().required_inputs().empty())
+  if (options.samples.empty() && !a->Get().required_inputs().empty())
     Raise(Invalid("give the inputs that the expected outputs came from, or a second Model"));
-  const std::vector<Sample> expected = ToSamples(b.object, a->Get().graph().outputs());
+  const std::vector<Sample> expected = ToSamples(b.object, a->Get(), Port::Role::kOutput);
   return a->Read([&](const Model& model) { return Compare(model, expected, options); });
 }
 
@@ -193,12 +203,14 @@ void DefineRunning(nb::module_& module, nb::class_<PyModel>& model) {
       "compare", CompareModels, "a"_a, "b"_a, "inputs"_a = none, nb::kw_only(), "dims"_a = none,
       "seed"_a = 0, "atol"_a = none, "rtol"_a = none, "layers"_a = false, "provider"_a = "cpu",
       "Holds model `b` against the reference `a`, or `a` against the expected outputs `b`.\n\n"
-      "inputs: a sample, a list of dicts, or the path of a file or folder. Default: made up.\n"
+      "inputs: a sample, a list of dicts, or the path of a file or folder. Default: several\n"
+      "    made-up ones, or those beside `b` if that is a folder of ONNX's test data.\n"
       "layers: compares inner values too, and finds the first node that diverges.");
   module.def(
       "verify", VerifyEdit, "original"_a, "edited"_a, "expect"_a = "same", nb::kw_only(),
       "inputs"_a = none, "dims"_a = none, "seed"_a = 0, "atol"_a = none, "rtol"_a = none,
       "Runs an edited model beside a copy from before the edit, as --verify does.\n\n"
+      "inputs: real samples for the original, as for compare. Default: several made-up ones.\n"
       "expect: \"same\" results, row by row after a change of batch; \"part\" after extract;\n"
       "    \"float16\" or \"quantized\" for their tolerances; or only that it \"runs\".");
 }

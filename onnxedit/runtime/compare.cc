@@ -4,9 +4,11 @@
 
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
-#include "onnxedit/runtime/by_name.h"
+#include "onnxedit/runtime/judge.h"
 #include "onnxedit/runtime/layers.h"
+#include "onnxedit/runtime/made_up_samples.h"
 #include "onnxedit/runtime/shared_inputs.h"
+#include "onnxedit/runtime/side_by_side.h"
 #include "onnxedit/select.h"
 #include "onnxedit/session.h"
 
@@ -18,137 +20,61 @@ std::vector<Sample> SamplesOf(const CompareOptions& options) {
 }
 
 // Goes on past a sample that fails, unless all do.
-absl::Status ForEachSample(const CompareOptions& options, Comparison& comparison,
+absl::Status ForEachSample(const CompareOptions& options, std::vector<absl::Status>& failures,
                            absl::FunctionRef<absl::Status(const Sample&)> visit) {
   const std::vector<Sample> samples = SamplesOf(options);
   for (size_t i = 0; i < samples.size(); ++i) {
-    if (const absl::Status status = visit(samples[i]); !status.ok())
-      comparison.failures.push_back(status);
+    if (const absl::Status status = visit(samples[i]); !status.ok()) failures.push_back(status);
     ABSL_RETURN_IF_ERROR(GoOn(options.progress, i + 1, samples.size()));
   }
-  return comparison.failures.size() == samples.size() ? comparison.failures[0] : absl::OkStatus();
-}
-
-void NoteUnmatched(const Model& own, const Model& other, std::string_view which,
-                   Comparison& comparison) {
-  std::vector<std::string> names = NamesOf(own.graph().outputs());
-  std::erase_if(names, [&](const std::string& name) {
-    const Value* namesake = other.graph().Find(name);
-    return namesake && namesake->is_output();
-  });
-  if (!names.empty())
-    comparison.notes.push_back(absl::StrCat("only the ", which, " model has ", QuoteList(names)));
-}
-
-// A sequence's elements come back as NAME[0], NAME[1], ...
-std::string_view SequenceOf(std::string_view name) {
-  return name.ends_with(']') ? name.substr(0, name.rfind('[')) : "";
+  return failures.size() == samples.size() ? failures[0] : absl::OkStatus();
 }
 
 }  // namespace
 
-bool Comparison::passed() const {
-  const auto elements = [](const OutputComparison& output) { return output.difference.elements; };
-  return failures.empty() && !divergence && std::ranges::any_of(outputs, elements) &&
-         std::ranges::all_of(
-             outputs, [](const OutputComparison& output) { return output.difference.passed(); });
-}
-
-void Comparison::Add(const std::string& sample, const NamedTensors& actual,
-                     const NamedTensors& reference, const Tolerance& tolerance) {
-  ++samples;
-  absl::flat_hash_map<std::string, size_t> places;
-  for (const OutputComparison& output : outputs) places.emplace(output.name, places.size());
-  const auto entry_for = [&](std::string_view name) -> OutputComparison& {
-    const auto [place, is_new] = places.try_emplace(name, outputs.size());
-    return is_new ? outputs.emplace_back(std::string(name)) : outputs[place->second];
-  };
-  const ByName actuals(actual);
-  const ByName references(reference);
-  for (const auto& [own, other] :
-       {std::pair(&reference, &actuals), std::pair(&actual, &references)}) {
-    for (const auto& [name, tensor] : *own) {
-      const std::string_view sequence = SequenceOf(name);
-      if (!sequence.empty() && !other->Find(name) && other->Find(absl::StrCat(sequence, "[0]"))) {
-        entry_for(sequence).difference.mismatch = "the sequences differ in length";
-      }
-    }
-  }
-  for (const auto& [name, wanted] : reference) {
-    const Tensor* got = actuals.Find(name);
-    if (got == nullptr) continue;
-    OutputComparison& output = entry_for(name);
-    const Difference difference = Measure(*got, wanted, tolerance);
-    if (output.worst_sample.empty() || difference.max_absolute > output.difference.max_absolute)
-      output.worst_sample = sample;
-    output.difference.Merge(difference);
-    if (!IsFloat(wanted.type()) || got->dims() != wanted.dims() || ClassCount(wanted) < 2) continue;
-    const auto ours = TopClasses(*got, 1);
-    const auto theirs = TopClasses(wanted, 1);
-    for (size_t row = 0; row < std::min(ours.size(), theirs.size()); ++row) {
-      ++output.rows;
-      output.rows_agreeing += ours[row][0].index == theirs[row][0].index ? 1 : 0;
-    }
-  }
-}
-
 absl::StatusOr<Comparison> Compare(const Model& a, const Model& b, const CompareOptions& options) {
-  Comparison comparison;
-  NoteUnmatched(a, b, "first", comparison);
-  NoteUnmatched(b, a, "second", comparison);
-  ABSL_ASSIGN_OR_RETURN(InputOptions both, SuitBoth(a, b, options.inputs));
-  const std::vector<Sample> samples = SamplesOf(options);
-  const bool flips =
-      samples.size() == 1 && samples[0].files.empty() && samples[0].tensors.empty() && HasFlag(a);
-  std::array<std::optional<Session>, 2> sessions;
-  const auto run = [&](int side, const NamedTensors& inputs) -> absl::StatusOr<NamedTensors> {
-    std::optional<Session>& session = sessions[side];
-    if (!session) {
-      ABSL_ASSIGN_OR_RETURN(session,
-                            Session::Create(side == 0 ? a : b, {.provider = options.provider}));
-    }
-    absl::StatusOr<NamedTensors> outputs = session->Run(inputs);
-    if (samples.size() == 1 && !flips)
-      session.reset();  // Then only one model is in memory at a time.
-    return outputs;
+  const Pairing pairing = PairByName(a, b);
+  ABSL_ASSIGN_OR_RETURN(const InputOptions both, SuitBoth(a, b, pairing.inputs, options.inputs));
+  SideBySide sides(a, b, pairing, {options.tolerance, options.provider, options.inputs.seed});
+  ABSL_RETURN_IF_ERROR(WithContext("the first model", sides.LoadReference()));
+  const bool is_made_up = AreMadeUp(options.samples);
+  const auto add = [&](const std::string& name, NamedTensors first) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(NamedTensors second,
+                          CarryOver(a, first, b, pairing.inputs, options.inputs.seed));
+    return WithContext("the first model",
+                       sides.Add(name, is_made_up, {std::move(first), std::move(second)}));
   };
-  const auto inputs_for =
-      [&](const Sample& sample) -> absl::StatusOr<std::pair<NamedTensors, NamedTensors>> {
-    ABSL_ASSIGN_OR_RETURN(NamedTensors first, ReadInputs(a, sample, both));
-    ABSL_ASSIGN_OR_RETURN(NamedTensors second, CarryOver(a, first, b, options.inputs.seed));
-    return std::pair(std::move(first), std::move(second));
-  };
-  bool reference_ran = false;
-  const auto compare = [&](const Sample& sample) -> absl::Status {
-    ABSL_ASSIGN_OR_RETURN(const auto inputs, inputs_for(sample));
-    const absl::StatusOr<NamedTensors> reference = run(0, inputs.first);
-    reference_ran = reference.ok();
-    if (!reference.ok()) return WithContext("the first model", reference.status());
-    const absl::StatusOr<NamedTensors> actual = run(1, inputs.second);
-    if (!actual.ok()) return WithContext("the second model", actual.status());
-    comparison.Add(sample.name, *actual, *reference, options.tolerance);
-    return absl::OkStatus();
-  };
-  ABSL_RETURN_IF_ERROR(ForEachSample(options, comparison, compare));
-  if (flips && comparison.passed()) {
-    both.flags = !both.flags;
-    // The other branch may want other inputs, as a decoder without its cache does.
-    const absl::Status status = compare({"flags flipped", {}});
-    if (reference_ran) ABSL_RETURN_IF_ERROR(status);
-    if (comparison.passed()) both.flags = !both.flags;
+  std::vector<absl::Status> failures;
+  absl::Status first_error;
+  if (is_made_up) {
+    ABSL_RETURN_IF_ERROR(OfferMadeUpSamples(
+        {a, b, Reversed(pairing.inputs), false, options.tolerance.is_default()}, both,
+        [&](const std::string& name, NamedTensors inputs) -> absl::StatusOr<bool> {
+          const absl::Status status = add(name, std::move(inputs));
+          first_error.Update(status);
+          ABSL_RETURN_IF_ERROR(GoOn());
+          return status.ok();
+        }));
+  } else {
+    ABSL_RETURN_IF_ERROR(
+        ForEachSample(options, failures, [&](const Sample& sample) -> absl::Status {
+          ABSL_ASSIGN_OR_RETURN(NamedTensors inputs, ReadInputs(a, sample, both));
+          return add(sample.name, std::move(inputs));
+        }));
   }
-  if (!options.layers) return comparison;
-
-  for (std::optional<Session>& session : sessions) session.reset();
-  const auto worst = std::ranges::max_element(
-      comparison.outputs, {},
-      [](const OutputComparison& output) { return output.difference.outside; });
-  const auto chosen = worst == comparison.outputs.end()
-                          ? samples.begin()
-                          : std::ranges::find(samples, worst->worst_sample, &Sample::name);
-  ABSL_ASSIGN_OR_RETURN(const auto inputs,
-                        inputs_for(chosen == samples.end() ? samples[0] : *chosen));
-  ABSL_RETURN_IF_ERROR(CompareLayers(a, inputs.first, b, inputs.second, options, comparison));
+  Comparison comparison = sides.Finish();
+  ABSL_RETURN_IF_ERROR(GoOn());
+  ABSL_RETURN_IF_ERROR(WithContext("the second model", sides.result_load_error()));
+  for (const absl::Status& failure : comparison.failures)
+    failures.push_back(WithContext("the second model", failure));
+  comparison.failures = std::move(failures);
+  if (comparison.samples == 0 && comparison.broken.empty())
+    return is_made_up ? first_error : comparison.failures.back();
+  NoteUnpaired(a, b, pairing, "the first model", "the second model", comparison);
+  if (const auto& inputs = sides.worst_inputs(); options.layers && inputs) {
+    ABSL_RETURN_IF_ERROR(CompareLayers(sides.models().a(), inputs->reference, sides.models().b(),
+                                       inputs->result, options, comparison));
+  }
   return comparison;
 }
 
@@ -161,10 +87,13 @@ absl::StatusOr<Comparison> Compare(const Model& model, const std::vector<Sample>
                                             Count(std::ssize(expected), "sample"),
                                             ", but inputs for ", sample_count));
   }
-  std::optional<Session> session;
+  if (DrawsRandomNumbers(model))
+    comparison.notes.emplace_back("the model draws random numbers, and not those that were saved");
+  std::optional<ProbedModel> session;
+  std::optional<ProbedModel> jittered;
   std::vector<std::string> session_outputs;
   ABSL_RETURN_IF_ERROR(
-      ForEachSample(options, comparison, [&](const Sample& sample) -> absl::Status {
+      ForEachSample(options, comparison.failures, [&](const Sample& sample) -> absl::Status {
         const auto saved = sample_count == 1 && expected.size() == 1
                                ? expected.begin()
                                : std::ranges::find(expected, sample.name, &Sample::name);
@@ -174,8 +103,7 @@ absl::StatusOr<Comparison> Compare(const Model& model, const std::vector<Sample>
         ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> given, NamesIn(*saved));
         std::vector<std::string> names;
         for (const std::string& name : given) {
-          const Value* value = model.graph().Find(name);
-          if (!value) value = model.graph().Find(SequenceOf(name));
+          const Value* value = OwnerOf(name, model);
           if (!value && comparison.samples == 0)
             comparison.notes.push_back("the model has no value " + Quote(name));
           if (value && (!value->is_input() || value->is_output())) names.push_back(value->name());
@@ -185,14 +113,21 @@ absl::StatusOr<Comparison> Compare(const Model& model, const std::vector<Sample>
                           Quote(sample.name));
         if (names.empty()) return absl::OkStatus();
         if (!session || names != session_outputs) {
-          ABSL_ASSIGN_OR_RETURN(
-              session, Session::Create(model, {.outputs = names, .provider = options.provider}));
+          const SessionOptions settings{.outputs = names, .provider = options.provider};
+          session.emplace(model, settings);
+          jittered.emplace(model, settings, 0);
           session_outputs = names;
         }
         ABSL_ASSIGN_OR_RETURN(const NamedTensors inputs, ReadInputs(model, sample, options.inputs));
         ABSL_ASSIGN_OR_RETURN(const NamedTensors actual, session->Run(inputs));
         ABSL_ASSIGN_OR_RETURN(const NamedTensors reference, ReadSample(*saved, actual));
-        comparison.Add(sample.name, actual, reference, options.tolerance);
+        const auto rerun = [&] { return jittered->Run(inputs); };
+        // The noise that random draws add would excuse anything.
+        const NamedTensors plain = DrawsRandomNumbers(model) ? NamedTensors() : actual;
+        ++comparison.samples;
+        MergeOutputs(MeasureBeyondNoise(sample.name, actual, reference, options.tolerance, plain,
+                                        rerun, comparison),
+                     comparison);
         return absl::OkStatus();
       }));
   for (const Node* node :

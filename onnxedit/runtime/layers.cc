@@ -20,25 +20,22 @@ constexpr uint64_t kGuessedBytes = 8 << 20;
 class Stepper {
  public:
   Stepper(const Model& model, const NamedTensors& inputs, std::string provider)
-      : model_(model), provider_(std::move(provider)) {
-    absl::flat_hash_map<const Value*, Dims> dims;
+      : model_(model), provider_(std::move(provider)), shapes_(ShapesOn(model, inputs)) {
     for (const auto& [name, tensor] : inputs) {
-      known_[model.graph().Find(name)] = tensor;
-      dims[model.graph().Find(name)] = tensor.dims();
+      if (const Value* input = model.graph().Find(name)) {
+        known_[input] = tensor;
+      } else {
+        parts_.emplace_back(name, tensor);
+      }
     }
-    Inference inference(model, {.input_dims = &dims});
-    inference.Run();
-    shapes_ = std::move(inference).Finish();
     for (const Node* node : model.graph().nodes()) {
       for (const Value* value : node->Dependencies()) ++waiting_readers_[value];
     }
   }
 
-  bool IsTensor(const Value& value) const { return (*shapes_)[value].container == nullptr; }
-  uint64_t BytesOf(const Value& value) const {
-    const Facts& facts = (*shapes_)[value];
-    return RawSize(facts.element_type, facts.static_dims().value_or(Dims{-1}))
-        .value_or(kGuessedBytes);
+  bool IsTensor(const Value& value) const { return shapes_[value].container == nullptr; }
+  uint64_t SizeOf(const Value& value) const {
+    return BytesOf(shapes_[value]).value_or(kGuessedBytes);
   }
 
   // A value that has been dropped, or is a sequence and was never kept, is computed again.
@@ -57,9 +54,13 @@ class Stepper {
                !listed.contains(output);
       });
     }
-    NamedTensors feed;
+    NamedTensors feed = parts_;
     onnx::ModelProto fragment = MakeFragment(
         model_, nodes, outputs, [&](const Value& value) -> std::optional<onnx::TypeProto> {
+          if (value.is_input() && !IsTensor(value)) {
+            if (is_known(value)) feed.emplace_back(value.name(), known_[&value]);
+            return *value.declared_type();
+          }
           if (!is_known(value)) return std::nullopt;
           const Tensor& tensor = feed.emplace_back(value.name(), known_[&value]).second;
           return MakeTensorType(tensor.type(), tensor.dims());
@@ -79,11 +80,28 @@ class Stepper {
  private:
   const Model& model_;
   std::string provider_;
-  std::shared_ptr<const InferenceResult> shapes_;
+  Shapes shapes_;
+  NamedTensors parts_;  // Of the inputs that are sequences.
   absl::flat_hash_map<const Value*, Tensor> known_;
   absl::flat_hash_map<const Value*, int64_t> waiting_readers_;
   absl::flat_hash_set<const Node*> ran_;
 };
+
+}  // namespace
+
+Shapes ShapesOn(const Model& model, const NamedTensors& inputs) {
+  absl::flat_hash_map<const Value*, Dims> dims;
+  for (const auto& [name, tensor] : inputs) {
+    if (const Value* input = model.graph().Find(name)) dims[input] = tensor.dims();
+  }
+  Inference inference(model, {.input_dims = &dims});
+  inference.Run();
+  return Shapes(std::move(inference).Finish());
+}
+
+std::optional<uint64_t> BytesOf(const ValueShape& shape) {
+  return RawSize(shape.element_type, shape.static_dims().value_or(Dims{-1}));
+}
 
 // By name, since a fusion keeps the name of the value that it still computes; by structure where
 // the names were changed, or are an exporter's running numbers.
@@ -104,13 +122,14 @@ std::vector<std::pair<const Value*, const Value*>> SharedValues(const Model& a, 
   return pairs;
 }
 
-}  // namespace
-
 absl::Status CompareLayers(const Model& a, const NamedTensors& a_inputs, const Model& b,
                            const NamedTensors& b_inputs, const CompareOptions& options,
                            Comparison& comparison) {
   Stepper first(a, a_inputs, options.provider);
   Stepper second(b, b_inputs, options.provider);
+  const bool outputs_differ = std::ranges::any_of(
+      comparison.outputs,
+      [](const OutputComparison& output) { return !output.difference.passed(); });
   auto pairs = SharedValues(a, b);
   std::erase_if(pairs, [&](const auto& pair) {
     return !first.IsTensor(*pair.first) || !second.IsTensor(*pair.second);
@@ -119,7 +138,7 @@ absl::Status CompareLayers(const Model& a, const NamedTensors& a_inputs, const M
     std::vector<const Value*> ours;
     std::vector<const Value*> theirs;
     for (uint64_t bytes = 0; next < pairs.size() && bytes < kWindowBytes; ++next) {
-      bytes += first.BytesOf(*ours.emplace_back(pairs[next].first));
+      bytes += first.SizeOf(*ours.emplace_back(pairs[next].first));
       theirs.push_back(pairs[next].second);
     }
     ABSL_ASSIGN_OR_RETURN(const NamedTensors references, first.Compute(ours));
@@ -130,13 +149,21 @@ absl::Status CompareLayers(const Model& a, const NamedTensors& a_inputs, const M
       if (!reference || !actual) continue;
       ++comparison.inner_values;
       if (*actual == *reference) continue;
-      if (Difference difference = Measure(*actual, *reference, options.tolerance);
-          !difference.passed()) {
+      const auto diverges = [&](const Tolerance& tolerance) {
+        Difference difference = Measure(*actual, *reference, tolerance);
+        if (difference.passed()) return false;
         const Node& node = *theirs[i]->producer();
         comparison.divergence = {node.name(), node.op_type(), theirs[i]->name(),
                                  std::move(difference)};
-        return absl::OkStatus();
-      }
+        return true;
+      };
+      // The rounding noise of inner values is not measured, so each is first judged as a whole.
+      Tolerance whole = options.tolerance;
+      if (whole.is_default())
+        whole.rtol =
+            std::max(DefaultTolerance(actual->type()), DefaultTolerance(reference->type()));
+      if (diverges(whole)) return absl::OkStatus();
+      if (outputs_differ && !comparison.divergence) diverges(options.tolerance);
     }
     ABSL_RETURN_IF_ERROR(GoOn(options.progress, next, pairs.size()));
   }

@@ -1,4 +1,5 @@
-// Seeded values that a model can take.
+#include "onnxedit/runtime/make_inputs.h"
+
 #include <algorithm>
 #include <cmath>
 #include <numbers>
@@ -8,11 +9,9 @@
 #include "absl/strings/match.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
-#include "onnxedit/runtime/by_name.h"
-#include "onnxedit/runtime/sample_sizes.h"
-#include "onnxedit/samples.h"
+#include "onnxedit/ops/op_facts.h"
+#include "onnxedit/runtime/parts.h"
 #include "onnxedit/shape/op_context.h"
-#include "onnxedit/shape/ops.h"
 #include "onnxedit/tensor/number.h"
 #include "onnxedit/tensor/payload.h"
 
@@ -46,6 +45,7 @@ Demands DemandsOn(const Model& model, const Shapes& shapes, const Value& input) 
         const int64_t own = (*size - offset + factor - 1) / factor;
         demands.table_size = std::min(demands.table_size.value_or(own), own);
       };
+      const OpFacts& op = FactsOf(*node);
       const Graph* callee = model.FunctionCalledBy(*node);
       const Shape table = node->input(0) ? shapes[*node->input(0)].dims.value_or(Shape()) : Shape();
       if (callee && slot < std::ssize(callee->inputs())) {
@@ -57,7 +57,7 @@ Demands DemandsOn(const Model& model, const Shapes& shapes, const Value& input) 
         for (int64_t axis = std::max<int64_t>(first, 0);
              axis < std::min(first + depth, std::ssize(table)); ++axis)
           limit(table[axis].constant().value_or(1));
-      } else if (slot == 4 && table.size() == 3 && IsOneOf(*node, {"GRU", "LSTM", "RNN"})) {
+      } else if (slot == 4 && table.size() == 3 && op.Has(kRecurrent)) {
         demands.positive = true;
         limit(table[node->IntAttribute("layout", 0) == 0 ? 0 : 1].constant().value_or(1) + 1);
       } else if (slot == 1 && !table.empty() &&
@@ -71,8 +71,8 @@ Demands DemandsOn(const Model& model, const Shapes& shapes, const Value& input) 
       } else if (slot == 0 && node->Is("OneHot") && node->input(1)) {
         const std::optional<Tensor> depth = shapes[*node->input(1)].static_contents();
         if (depth && depth->size() == 1) limit(static_cast<int64_t>(depth->At(0)));
-      } else if (IsOneOf(*node, {"Log", "Pow", "Reciprocal", "Sqrt"}) ||
-                 (slot == 1 && IsOneOf(*node, {"Div", "Mod"}))) {
+      } else if (node->Is("Pow") ||
+                 (op.Has(kPositive) && (op.kind != OpKind::kBroadcast || slot == 1))) {
         demands.positive = true;
       } else if (IsOneOf(*node, {"Add", "Mul"}) && node->input(1 - slot) &&
                  IsInteger(shapes[*value].element_type)) {
@@ -84,10 +84,9 @@ Demands DemandsOn(const Model& model, const Shapes& shapes, const Value& input) 
             node->Is("Mul") && factor < (1 << 20) ? std::max<int64_t>(number, 1) : 1;
         pending.emplace_back(node->output(), factor * times,
                              (offset * times) + (node->Is("Add") ? number : 0));
-      } else if (IsOneOf(*node, {"Abs", "Concat", "Max", "Min", "Where"}) ||
-                 (slot == 0 && (IsOneOf(*node, kReshapingOps) ||
-                                IsOneOf(*node, {"Cast", "Expand", "Gather", "Identity", "Pad",
-                                                "Slice", "Split", "Tile", "Transpose"})))) {
+      } else if (op.role(slot) == InputRole::kData &&
+                 (op.only_moves_data() || (op.is_elementwise() && op.range == ValueRange::kKeeps) ||
+                  IsOneOf(*node, {"Abs", "Cast"}))) {
         for (const Value* output : node->outputs()) pending.emplace_back(output, factor, offset);
       }
     }
@@ -118,11 +117,12 @@ class Source {
   std::mt19937_64 engine_;
 };
 
-absl::StatusOr<Tensor> MakeUp(const Value& input, ElementType type, const Dims& dims,
-                              const Demands& demands, const InputOptions& options) {
+absl::StatusOr<Tensor> MakeUp(const std::string& name, ElementType type, const Dims& dims,
+                              const Demands& demands, const InputOptions& options,
+                              const ValueChoice& choice) {
   constexpr uint64_t kLargestMadeUp = uint64_t{4} << 30;
-  Source source(options.seed, input.name());
-  const std::string described = absl::StrCat("cannot make up input ", Quote(input.name()));
+  Source source(options.seed, name);
+  const std::string described = absl::StrCat("cannot make up input ", Quote(name));
   const int64_t count = ElementCount(dims).value_or(kLargestMadeUp);
   if (RawSize(type, dims).value_or(count) >= kLargestMadeUp)
     return Refused(described, ": it takes 4 GiB or more");
@@ -132,9 +132,7 @@ absl::StatusOr<Tensor> MakeUp(const Value& input, ElementType type, const Dims& 
     return Tensor::FromStrings(dims, std::move(words));
   }
   if (BitsOf(type) == 0) return Refused(described, ": it is not a tensor");
-  const auto named = [&](std::string_view part) {
-    return absl::StrContainsIgnoreCase(input.name(), part);
-  };
+  const auto named = [&](std::string_view part) { return absl::StrContainsIgnoreCase(name, part); };
   const bool ones = named("mask");
   const bool counts = named("position") && !dims.empty() && !IsFloat(type);
 
@@ -142,6 +140,7 @@ absl::StatusOr<Tensor> MakeUp(const Value& input, ElementType type, const Dims& 
   const int bits = BitsOf(type);
   const auto next = [&](int64_t i) -> Number {
     if (ones) return 1;
+    if (choice.zeros && !demands.positive && type != Proto::FLOAT8E8M0) return 0;
     if (type == Proto::BOOL && count == 1) return options.flags ? 1 : 0;
     if (demands.table_size && demands.positive) return 1 + source.Below(*demands.table_size - 1);
     if (counts)
@@ -156,38 +155,84 @@ absl::StatusOr<Tensor> MakeUp(const Value& input, ElementType type, const Dims& 
                  ? 1 + source.Below(bits > 8 ? 3 : 1)
                  : source.Below(int64_t{1}
                                 << (bits - (KindOf(type) == ElementKind::kSigned ? 1 : 0)));
-    return demands.positive || is_setting || type == Proto::FLOAT8E8M0 ? 1 + (source.Bell() / 4)
-                                                                       : source.Bell();
+    return demands.positive || is_setting || type == Proto::FLOAT8E8M0
+               ? 1 + (source.Bell() / 4)
+               : source.Bell() / (choice.gentle ? 8 : 1);
   };
+  const auto found = choice.fills.find(name);
+  const Fill* fill = found == choice.fills.end() ? nullptr : &found->second;
   std::string bytes(RawSize(type, dims).value_or(0), '\0');
   for (int64_t i = 0; i < (PartType(type) == type ? count : 2 * count); ++i) {
-    ABSL_RETURN_IF_ERROR(StoreNumber(PartType(type), next(i), bytes.data(), i));
+    Number value = next(i);
+    if (fill && (fill->whole || i % 2 == 1))
+      value = fill->values[(fill->whole ? i : i / 2) % fill->values.size()];
+    ABSL_RETURN_IF_ERROR(StoreNumber(PartType(type), value, bytes.data(), i));
   }
   return Tensor::FromBytes(type, dims, std::move(bytes));
+}
+
+// A sequence gets two elements, and an optional gets a value.
+absl::Status MakeUpContainer(const Value& input, const InputOptions& options,
+                             const ValueChoice& choice, NamedTensors& inputs) {
+  const onnx::TypeProto& declared = *input.declared_type();
+  const onnx::TypeProto& held =
+      declared.has_optional_type() ? declared.optional_type().elem_type() : declared;
+  const onnx::TypeProto& element =
+      held.has_sequence_type() ? held.sequence_type().elem_type() : held;
+  if (!element.has_tensor_type()) {
+    return Refused("input ", Quote(input.name()), " is ",
+                   ValueShape::FromProto(declared).ToString(),
+                   "; only tensors, and sequences and optionals of them, can be fed");
+  }
+  if (choice.zeros && declared.has_optional_type()) {
+    inputs.emplace_back(absl::StrCat(input.name(), kEmptyOptional), Tensor());
+    return absl::OkStatus();
+  }
+  const ValueShape shape = ValueShape::FromProto(element);
+  Dims dims;
+  for (const Dim& dim : shape.dims.value_or(Shape{Dim()}))
+    dims.push_back(dim.constant().value_or(options.batch));
+  for (size_t i = 0; i < (held.has_sequence_type() ? 2 : 1); ++i) {
+    const std::string name = held.has_sequence_type() ? ElementName(input.name(), i) : input.name();
+    ABSL_ASSIGN_OR_RETURN(Tensor tensor,
+                          MakeUp(name, shape.element_type, dims, {}, options, choice));
+    inputs.emplace_back(name, std::move(tensor));
+  }
+  return absl::OkStatus();
+}
+
+std::vector<const Value*> MissingInputs(const Model& model, const NamedTensors& given) {
+  absl::flat_hash_set<const Value*> known;
+  for (const auto& [name, tensor] : given) known.insert(OwnerOf(name, model));
+  std::vector<const Value*> missing = model.required_inputs();
+  std::erase_if(missing, [&](const Value* input) { return known.contains(input); });
+  return missing;
 }
 
 }  // namespace
 
 absl::StatusOr<NamedTensors> MakeInputs(const Model& model, const InputOptions& options,
-                                        NamedTensors given) {
-  std::vector<const Value*> missing = model.required_inputs();
-  const ByName known(given);
-  std::erase_if(missing, [&](const Value* input) { return known.Find(input->name()) != nullptr; });
-  if (missing.empty()) return given;
+                                        NamedTensors given, const ChosenSizes& sizes,
+                                        const ValueChoice& choice) {
   const Shapes shapes = InferShapes(model);
-  for (const Value* input : missing) {
-    if (shapes[*input].container)
-      return Refused("input ", Quote(input->name()), " is ", shapes[*input].ToString(),
-                     "; only tensors can be fed");
-  }
-  ABSL_ASSIGN_OR_RETURN(const auto sizes, ChooseSizes(model, options, given));
-  for (const Value* input : missing) {
+  for (const Value* input : MissingInputs(model, given)) {
+    if (shapes[*input].container) {
+      ABSL_RETURN_IF_ERROR(MakeUpContainer(*input, options, choice, given));
+      continue;
+    }
     ABSL_ASSIGN_OR_RETURN(Tensor tensor,
-                          MakeUp(*input, shapes[*input].element_type, sizes.at(input),
-                                 DemandsOn(model, shapes, *input), options));
+                          MakeUp(input->name(), shapes[*input].element_type, sizes.dims.at(input),
+                                 DemandsOn(model, shapes, *input), options, choice));
     given.emplace_back(input->name(), std::move(tensor));
   }
   return given;
+}
+
+absl::StatusOr<NamedTensors> MakeInputs(const Model& model, const InputOptions& options,
+                                        NamedTensors given) {
+  if (MissingInputs(model, given).empty()) return given;
+  ABSL_ASSIGN_OR_RETURN(const ChosenSizes sizes, ChooseSizes(model, options, given));
+  return MakeInputs(model, options, std::move(given), sizes, {});
 }
 
 }  // namespace onnxedit

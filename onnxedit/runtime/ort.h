@@ -7,6 +7,7 @@
 #include <memory>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/status/statusor.h"
 #include "onnxedit/tensor.h"
 #include "onnxruntime_c_api.h"
@@ -22,6 +23,12 @@ struct Runtime {
 
   // The value refers to the tensor's bytes.
   absl::StatusOr<OrtPointer<OrtValue>> Wrap(const Tensor& tensor) const;
+  // The same for a value of any type, whose parts `find` gives by name. Null if it has none.
+  absl::StatusOr<OrtPointer<OrtValue>> Wrap(
+      const std::string& name, const onnx::TypeProto& type,
+      absl::FunctionRef<const Tensor*(const std::string&)> find) const;
+  // The tensor keeps `value` alive.
+  absl::StatusOr<Tensor> ToTensor(OrtPointer<OrtValue> value) const;
   // Adds the tensors in `value`, which keep it alive.
   absl::Status Unwrap(OrtPointer<OrtValue> value, const std::string& name, NamedTensors& out) const;
   absl::Status AddProvider(OrtSessionOptions* options, const std::string& provider) const;

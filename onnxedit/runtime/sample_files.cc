@@ -2,14 +2,17 @@
 #include <algorithm>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/match.h"
 #include "absl/strings/strip.h"
 #include "miniz/miniz.h"
 #include "onnxedit/base/blob.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
-#include "onnxedit/runtime/by_name.h"
+#include "onnxedit/runtime/parts.h"
+#include "onnxedit/runtime/proto_files.h"
 #include "onnxedit/runtime/sample_sizes.h"
+#include "onnxedit/runtime/shared_inputs.h"
 #include "onnxedit/samples.h"
 #include "onnxedit/select.h"
 #include "onnxedit/tensor/npy.h"
@@ -89,6 +92,10 @@ absl::StatusOr<NamedTensors> ReadFiles(
     const Sample& sample, absl::FunctionRef<absl::StatusOr<Tensor>(const Sample::File&)> raw) {
   NamedTensors values = sample.tensors;
   for (const Sample::File& file : sample.files) {
+    if (HasExtension(file, ".pb")) {
+      ABSL_RETURN_IF_ERROR(ReadProtoFile(file, values));
+      continue;
+    }
     if (!HasExtension(file, ".npz")) {
       ABSL_ASSIGN_OR_RETURN(Tensor tensor, HasExtension(file, ".bin") || HasExtension(file, ".raw")
                                                ? raw(file)
@@ -112,11 +119,7 @@ absl::StatusOr<NamedTensors> ReadFiles(
 
 absl::StatusOr<Tensor> Fit(Tensor tensor, const ValueShape& wanted) {
   const std::string found = FormatTensorType(tensor.type(), tensor.dims());
-  const auto fits = [&](const Dims& dims) {
-    return !wanted.dims || std::ranges::equal(*wanted.dims, dims, [](const Dim& dim, int64_t size) {
-      return !dim.is_constant() || dim == size;
-    });
-  };
+  const auto fits = [&](const Dims& dims) { return Fits(dims, wanted); };
   Dims batched = tensor.dims();
   batched.insert(batched.begin(), 1);
   if (!fits(tensor.dims()) && fits(batched)) tensor = *tensor.Reshape(batched);
@@ -168,14 +171,15 @@ absl::StatusOr<NamedTensors> ReadSample(const Sample& sample, const NamedTensors
 absl::StatusOr<NamedTensors> ReadInputs(const Model& model, const Sample& sample,
                                         const InputOptions& options) {
   const auto wanted = [&](const std::string& name) -> absl::StatusOr<ValueShape> {
-    const Value* input = model.graph().Find(name);
+    const Value* input = OwnerOf(name, model);
     if (input == nullptr || !input->is_input()) {
       const std::vector<std::string> names = NamesOf(model.required_inputs());
       return NotFound("sample ", Quote(sample.name), " has an array ", Quote(name),
                       ", but the model's inputs are ", QuoteList(names));
     }
-    ValueShape shape{input->declared_type() ? input->declared_type()->tensor_type().elem_type()
+    ValueShape shape{input->declared_type() ? TensorTypeIn(*input->declared_type()).elem_type()
                                             : 0};
+    if (!EmptinessOf(name).empty() && name != input->name()) return ValueShape();
     ABSL_ASSIGN_OR_RETURN(shape.dims, WantedShape(model, *input, options.dims));
     return shape;
   };
@@ -185,8 +189,10 @@ absl::StatusOr<NamedTensors> ReadInputs(const Model& model, const Sample& sample
                           return ReadRaw(file, shape.element_type, shape.dims);
                         }));
   // An archive that has all inputs may hold more, such as the expected outputs.
-  if (const ByName known(inputs); std::ranges::all_of(
-          model.required_inputs(), [&](const Value* input) { return known.Find(input->name()); })) {
+  absl::flat_hash_set<const Value*> known;
+  for (const auto& [name, tensor] : inputs) known.insert(OwnerOf(name, model));
+  if (std::ranges::all_of(model.required_inputs(),
+                          [&](const Value* input) { return known.contains(input); })) {
     std::erase_if(
         inputs, [&](const auto& entry) { return absl::IsNotFound(wanted(entry.first).status()); });
   }

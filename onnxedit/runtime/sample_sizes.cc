@@ -9,6 +9,7 @@
 #include "onnxedit/edit/batch_axis.h"
 #include "onnxedit/rewriter.h"
 #include "onnxedit/runtime/by_name.h"
+#include "onnxedit/runtime/shared_inputs.h"
 #include "onnxedit/select.h"
 #include "onnxedit/shape/decoder.h"
 #include "onnxedit/shape/inference.h"
@@ -31,6 +32,7 @@ constexpr auto kAttempts = std::to_array<Attempt>({{true, 3, 2},
                                                    {true, 8, 0},
                                                    {true, 64, 0},
                                                    {true, 224, 0},
+                                                   {true, 512, 0},
                                                    {true, 1024, 0},
                                                    {false, 3, 2},
                                                    {false, 64, 0},
@@ -76,6 +78,39 @@ void TieMaskToCache(const Model& model, const Shapes& shapes, Bindings& bindings
         dims(inputs->past).end()[-2] + dims(inputs->tokens)[1]);
 }
 
+// The size of symbol number `index` of `count`.
+int64_t SizeOf(const Attempt& attempt, SizeChoice::Kind kind, int64_t index, int64_t count) {
+  const int64_t usual = attempt.first + (index * attempt.step);
+  const bool is_small = attempt.first < 8;
+  switch (kind) {
+    case SizeChoice::Kind::kOne:
+      return 1;
+    case SizeChoice::Kind::kOdd:
+      return is_small ? usual : usual + 5;
+    case SizeChoice::Kind::kOther:
+      if (attempt.step == 0) return usual + std::min<int64_t>(usual, 32);
+      // The next symbol's size, so that 32 by 64 becomes 64 by 32. Small sizes become even.
+      return attempt.first + ((index + 1) % std::max<int64_t>(count, 2) * attempt.step) +
+             (is_small ? 1 : 0);
+    default:
+      return usual;
+  }
+}
+
+// The size along which the graph appends to `input`, if it does nothing else with its elements.
+Dim CacheLength(const Value& input, const Shape& shape) {
+  Dim length;
+  for (const auto [node, slot] : input.uses()) {
+    if (node->Is("Shape")) continue;
+    const std::optional<size_t> axis = Axis(node->IntAttribute("axis", 0), shape.size());
+    if (!node->Is("Concat") || !axis) return {};
+    length = shape[*axis];
+  }
+  return length;
+}
+
+}  // namespace
+
 bool Suits(const Model& model, const Sizes& sizes) {
   const std::shared_ptr<const InferenceResult> before = CurrentInference(model);
   Inference inference(model, {.input_dims = &sizes});
@@ -92,7 +127,7 @@ bool Suits(const Model& model, const Sizes& sizes) {
          });
 }
 
-}  // namespace
+bool HasAttemptAfter(size_t attempt) { return attempt + 1 < kAttempts.size(); }
 
 absl::StatusOr<std::optional<Shape>> WantedShape(const Model& model, const Value& input,
                                                  const NamedDims& dims) {
@@ -122,10 +157,11 @@ absl::StatusOr<std::optional<Shape>> WantedShape(const Model& model, const Value
   return shape;
 }
 
-absl::StatusOr<Sizes> ChooseSizes(const Model& model, const InputOptions& options,
-                                  const NamedTensors& given) {
+absl::StatusOr<ChosenSizes> ChooseSizes(const Model& model, const InputOptions& options,
+                                        const NamedTensors& given, const SizeChoice& choice) {
   const Shapes shapes = InferShapes(model);
-  const std::vector<const Value*> inputs = model.required_inputs();
+  std::vector<const Value*> inputs = model.required_inputs();
+  std::erase_if(inputs, [&](const Value* input) { return shapes[*input].container != nullptr; });
   Bindings bindings;
   absl::flat_hash_map<const Value*, Shape> wanted;
   std::vector<Dim> symbols;
@@ -139,8 +175,17 @@ absl::StatusOr<Sizes> ChooseSizes(const Model& model, const InputOptions& option
       return Invalid("input ", Quote(input->name()),
                      " has no declared shape; give it with --dims or --input");
     const Shape declared = shapes[*input].dims.value_or(Shape());
+    const Shape named = Declared(*input).dims.value_or(Shape());
     for (size_t axis = 0; axis < shape->size(); ++axis) {
-      const Dim open = axis < declared.size() ? declared[axis] : UnnamedSymbol(*input, axis);
+      Dim open = axis < declared.size() ? declared[axis] : UnnamedSymbol(*input, axis);
+      if (axis < named.size() && named[axis].symbol()) {
+        const auto repeats = std::count(named.begin(), named.begin() + axis, named[axis]);
+        if (repeats > 0 && choice.unequal) {
+          open = Dim::Symbol(absl::StrCat(*named[axis].symbol(), " again ", repeats));
+        } else if (repeats > 0 && !(*shape)[axis].is_constant()) {
+          Unify(bindings, open, declared[std::ranges::find(named, named[axis]) - named.begin()]);
+        }
+      }
       if (!open.is_constant() && listed.insert(open.ToString()).second) symbols.push_back(open);
       if ((*shape)[axis].is_constant()) {
         Unify(bindings, open, (*shape)[axis]);
@@ -166,26 +211,34 @@ absl::StatusOr<Sizes> ChooseSizes(const Model& model, const InputOptions& option
     // Anything more involved, such as two sizes after strides, is left to the attempts.
     if (a.symbol() || b.symbol()) unify_once(a, b);
   }
+  if (choice.fixed) Unify(bindings, choice.fixed->first, choice.fixed->second);
   std::vector<Dim> batches;
   for (const BatchAxis& batch : FindBatchAxes(model, shapes)) {
     if (batch.axis) batches.push_back(Apply(bindings, (*shapes[*batch.input].dims)[*batch.axis]));
   }
+  const auto is_batch = [&](const Dim& size) { return std::ranges::count(batches, size) > 0; };
+  for (const Value* input : inputs) {
+    if (choice.kind != SizeChoice::Kind::kEmptyCache) break;
+    const Dim length = Apply(bindings, CacheLength(*input, wanted[input]));
+    if (length.symbol() && !is_batch(length)) Unify(bindings, length, 0);
+  }
+  std::erase_if(symbols, [&](const Dim& symbol) { return bindings.contains(symbol.ToString()); });
+  const int64_t count = std::ssize(symbols) - std::ranges::count_if(symbols, is_batch);
   const bool is_image = std::ranges::any_of(inputs, [&](const Value* input) {
     const Shape& shape = wanted[input];
     return shape.size() == 4 && !shape[2].is_constant() &&
            (!shape[1].is_constant() || !shape[3].is_constant()) && inputs.size() < 4;
   });
 
-  std::optional<Sizes> first;
+  std::optional<ChosenSizes> first;
   // A picture of 3 by 5 would leave most of a network with one pixel.
-  for (const Attempt& attempt : std::span(kAttempts).subspan(is_image ? 1 : 0)) {
+  for (size_t place = std::max<size_t>(choice.attempt, is_image ? 1 : 0); place < kAttempts.size();
+       ++place) {
+    const Attempt& attempt = kAttempts[place];
     Bindings numbers;
-    int64_t next = attempt.first;
-    for (const Dim& symbol : symbols) {
-      if (bindings.contains(symbol.ToString())) continue;
-      const bool is_batch = std::ranges::count(batches, symbol) > 0;
-      numbers[symbol.ToString()] = is_batch ? (attempt.batched ? options.batch : 1)
-                                            : std::exchange(next, next + attempt.step);
+    for (int64_t index = 0; const Dim& symbol : symbols) {
+      numbers[symbol.ToString()] = is_batch(symbol) ? (attempt.batched ? options.batch : 1)
+                                                    : SizeOf(attempt, choice.kind, index++, count);
     }
     Sizes sizes;
     for (const Value* input : inputs) {
@@ -194,8 +247,11 @@ absl::StatusOr<Sizes> ChooseSizes(const Model& model, const InputOptions& option
             std::max<int64_t>(Apply(numbers, Apply(bindings, dim)).constant().value_or(1), 0));
       }
     }
-    if (numbers.empty() || Suits(model, sizes)) return sizes;
-    if (!first) first = std::move(sizes);
+    const bool is_usual = choice.kind == SizeChoice::Kind::kUsual;
+    const bool has_choice = !numbers.empty() || !is_usual || choice.fixed;
+    if (!has_choice || Suits(model, sizes)) return ChosenSizes{std::move(sizes), place, true};
+    if (!first) first = {std::move(sizes), place, false};
+    if (!is_usual) break;
   }
   return *std::move(first);
 }

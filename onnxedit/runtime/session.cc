@@ -15,6 +15,8 @@
 #include "onnxedit/rewriter.h"
 #include "onnxedit/runtime/fragment.h"
 #include "onnxedit/runtime/ort.h"
+#include "onnxedit/runtime/probes.h"
+#include "onnxedit/runtime/proto_to_run.h"
 #include "onnxedit/select.h"
 #include "onnxedit/shape/calls.h"
 #include "onnxedit/shape/inference.h"
@@ -157,23 +159,23 @@ absl::StatusOr<OrtPointer<OrtSessionOptions>> Configure(const Runtime& runtime,
 
 struct Session::State {
   const Runtime* runtime;
+  std::shared_ptr<Probes> probes;  // Outlives the session, which calls it.
   std::shared_ptr<OrtSession> session;
   NamedTensors weights;
-  std::vector<std::string> inputs;
+  std::vector<onnx::ValueInfoProto> inputs;
   absl::flat_hash_set<std::string> optional_inputs;
   std::vector<std::string> outputs;
 };
 
-absl::StatusOr<Session> Session::Create(const Model& model, const SessionOptions& options) {
-  if (options.outputs.empty()) {
+absl::StatusOr<onnx::ModelProto> ProtoToRun(const Model& model,
+                                            const std::vector<std::string>& names) {
+  if (names.empty()) {
     ABSL_RETURN_IF_ERROR(CheckRunnable(model, model.graph().nodes()));
-    return Create(model,
-                  model.state().transaction ? model.state().index->Snapshot() : model.structure(),
-                  options);
+    return model.state().transaction ? model.state().index->Snapshot() : model.structure();
   }
   std::vector<const Value*> outputs;
   absl::flat_hash_set<const Value*> seen;
-  for (const std::string& name : options.outputs) {
+  for (const std::string& name : names) {
     const Value* output = model.graph().Find(name);
     if (output == nullptr) return NotFound("no value is named ", Quote(name));
     if (seen.insert(output).second) outputs.push_back(output);
@@ -184,11 +186,17 @@ absl::StatusOr<Session> Session::Create(const Model& model, const SessionOptions
   };
   const std::vector<const Node*> nodes = NodesBehind(outputs, [](const Value&) { return false; });
   ABSL_RETURN_IF_ERROR(CheckRunnable(model, nodes));
-  return Create(model, MakeFragment(model, nodes, outputs, declared), options);
+  return MakeFragment(model, nodes, outputs, declared);
+}
+
+absl::StatusOr<Session> Session::Create(const Model& model, const SessionOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(onnx::ModelProto proto, ProtoToRun(model, options.outputs));
+  return Create(model, std::move(proto), options);
 }
 
 absl::StatusOr<Session> Session::Create(const Model& model, onnx::ModelProto proto,
-                                        const SessionOptions& options) {
+                                        const SessionOptions& options,
+                                        std::shared_ptr<Probes> probes) {
   if (proto.functions_size() > 0) ABSL_RETURN_IF_ERROR(CheckCallsExpand(model));
   auto state = std::make_shared<State>();
   ABSL_ASSIGN_OR_RETURN(state->runtime, LoadRuntime());
@@ -197,13 +205,15 @@ absl::StatusOr<Session> Session::Create(const Model& model, onnx::ModelProto pro
   ABSL_ASSIGN_OR_RETURN(state->weights, lender.TakeUnreachable(proto));
   for (const Proto& initializer : proto.graph().initializer())
     state->optional_inputs.insert(initializer.name());
-  for (const auto& input : proto.graph().input()) state->inputs.push_back(input.name());
+  for (const auto& input : proto.graph().input()) state->inputs.push_back(input);
   for (const auto& output : proto.graph().output()) state->outputs.push_back(output.name());
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, lender.Write(proto));
   ABSL_RETURN_IF_ERROR(lender.CheckFiles());
 
   const RuntimeClock clock;
   ABSL_ASSIGN_OR_RETURN(const auto settings, Configure(runtime, options));
+  if (probes) ABSL_RETURN_IF_ERROR(probes->Register(runtime, settings.get()));
+  state->probes = std::move(probes);
   OrtSession* session = nullptr;
   const absl::Status status = runtime.Check(runtime.api->CreateSessionFromArray(
       runtime.environment, bytes.data(), bytes.size(), settings.get(), &session));
@@ -224,11 +234,16 @@ absl::StatusOr<NamedTensors> Session::Run(const NamedTensors& inputs) const {
   std::vector<const char*> names;
   std::vector<OrtPointer<OrtValue>> owned;
   std::vector<const OrtValue*> values;
-  for (const std::string& name : state_->inputs) {
-    const auto found = given.find(name);
-    if (found == given.end() && state_->optional_inputs.contains(name)) continue;
-    if (found == given.end()) return Invalid("input ", Quote(name), " is missing");
-    ABSL_ASSIGN_OR_RETURN(OrtPointer<OrtValue> value, runtime.Wrap(*found->second));
+  for (const onnx::ValueInfoProto& input : state_->inputs) {
+    const std::string& name = input.name();
+    const auto find = [&](const std::string& part) {
+      const auto found = given.find(part);
+      return found == given.end() ? nullptr : found->second;
+    };
+    ABSL_ASSIGN_OR_RETURN(OrtPointer<OrtValue> value, runtime.Wrap(name, input.type(), find));
+    if (!value && (state_->optional_inputs.contains(name) || input.type().has_optional_type()))
+      continue;
+    if (!value) return Invalid("input ", Quote(name), " is missing");
     names.push_back(name.c_str());
     values.push_back(owned.emplace_back(std::move(value)).get());
   }

@@ -5,208 +5,282 @@
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/compare.h"
-#include "onnxedit/edit/batch_axis.h"
+#include "onnxedit/dims.h"
+#include "onnxedit/runtime/judge.h"
+#include "onnxedit/runtime/made_up_samples.h"
 #include "onnxedit/runtime/shared_inputs.h"
-#include "onnxedit/select.h"
+#include "onnxedit/runtime/side_by_side.h"
 #include "onnxedit/session.h"
-#include "onnxedit/shape/ops.h"
-#include "onnxedit/shapes.h"
 
 namespace onnxedit {
 namespace {
 
-constexpr int64_t kMostRows = 8;
-
-// Part `part` of `parts` along `axis`, repeated `times`.
-Tensor Rows(const Tensor& tensor, size_t axis, int64_t part, int64_t parts, int64_t times) {
-  Dims dims = tensor.dims();
-  const int64_t outer = ElementCount(std::span(dims).first(axis)).value_or(0);
-  const size_t size = outer == 0 ? 0 : tensor.bytes().size() / outer / parts;
-  std::string bytes;
-  for (int64_t i = 0; i < outer * times; ++i)
-    bytes += tensor.bytes().substr(((i / times * parts) + part) * size, size);
-  dims[axis] = dims[axis] / parts * times;
-  return Tensor::FromBytes(tensor.type(), dims, std::move(bytes)).value_or(tensor);
+SideBySide::Options OptionsFor(Expectation expectation, const CompareOptions& given) {
+  SideBySide::Options options{given.tolerance, given.provider, given.inputs.seed};
+  options.must_agree = expectation != Expectation::kRuns;
+  if (expectation == Expectation::kHalfPrecision) {
+    options.tolerance.least_rtol = 5e-2;
+    options.rounding = 0x1p-11;
+    if (options.tolerance.atol && !options.tolerance.rtol) options.tolerance.rtol = 5e-2;
+  }
+  if (expectation == Expectation::kQuantized && !options.tolerance.rtol)
+    options.tolerance.rtol = 0.5;
+  return options;
 }
 
-// The one axis on which `dims` is not what `wanted` allows.
-std::optional<size_t> OddAxis(const Dims& dims, const Shape& wanted) {
-  std::vector<size_t> odd;
-  for (size_t axis = 0; dims.size() == wanted.size() && axis < dims.size(); ++axis) {
-    if (wanted[axis].is_constant() && wanted[axis] != dims[axis]) odd.push_back(axis);
+// What is wrong if an output lacks a size that the edit declared for it. Runtimes only warn of
+// that.
+std::string BeliedDeclaration(const Model& original, const Model& edited, const NameMap& pairs,
+                              const NamedTensors& outputs) {
+  const NameMap reversed = Reversed(pairs);
+  const absl::flat_hash_map<std::string, std::string> origins(reversed.begin(), reversed.end());
+  for (const auto& [name, tensor] : outputs) {
+    const Value* output = edited.graph().Find(name);
+    const ValueShape now = output ? Declared(*output) : ValueShape();
+    const Value* old = origins.contains(name) ? original.graph().Find(origins.at(name)) : nullptr;
+    const Shape was = old ? Declared(*old).dims.value_or(Shape()) : Shape();
+    for (size_t axis = 0; now.dims && axis < std::min(now.dims->size(), tensor.dims().size());
+         ++axis) {
+      const Dim& size = (*now.dims)[axis];
+      if (size.is_constant() && size != tensor.dims()[axis] &&
+          !(axis < was.size() && was[axis] == size)) {
+        return absl::StrCat("the result declares ", Quote(name), " as ", now.ToString(),
+                            " but gives ", FormatTensorType(tensor.type(), tensor.dims()));
+      }
+    }
   }
-  return odd.size() == 1 ? std::optional(odd[0]) : std::nullopt;
+  return "";
+}
+
+// If the edit changed the batch and other fixed dims too: the original with only the others
+// changed, which can then be held against the result row by row.
+std::optional<Model> WithNewDimsButOldBatch(const Model& original, const Model& edited,
+                                            const NameMap& inputs) {
+  NamedDims dims;
+  bool changes_batch = false;
+  bool changes_others = false;
+  for (const auto& [old_name, new_name] : inputs) {
+    const Value& input = *original.graph().Find(old_name);
+    const Shape was = Declared(input).dims.value_or(Shape());
+    const Shape now = Declared(*edited.graph().Find(new_name)).dims.value_or(Shape());
+    if (!input.is_input() || was.size() != now.size()) return std::nullopt;
+    std::vector<DimSpec> specs(was.size(), "_");
+    for (size_t axis = 0; axis < was.size(); ++axis) {
+      if (!was[axis].is_constant() || was[axis] == now[axis]) continue;
+      if (IsBatchAxis(original, input, axis)) {
+        changes_batch = true;
+      } else if (now[axis].is_constant()) {
+        changes_others = true;
+        specs[axis] = now[axis].constant().value_or(0);
+      }
+    }
+    if (std::ranges::count(specs, DimSpec("_")) < std::ssize(specs))
+      dims.emplace_back(old_name, specs);
+  }
+  if (!changes_batch || !changes_others) return std::nullopt;
+  Model resized = original.Clone();
+  return SetDims(resized, dims).ok() ? std::optional(std::move(resized)) : std::nullopt;
 }
 
 class Verifier {
  public:
-  Verifier(const Model& original, const Model& edited, Expectation expectation,
-           const CompareOptions& options)
-      : original_(original), edited_(edited), expectation_(expectation), options_(options) {
-    if (!options.tolerance.rtol && expectation == Expectation::kHalfPrecision)
-      options_.tolerance.rtol = 5e-2;
-    if (!options.tolerance.rtol && expectation == Expectation::kQuantized)
-      options_.tolerance.rtol = 0.5;
-  }
+  Verifier(const Model& original, const Model& edited, const Pairing& pairing,
+           Expectation expectation, const CompareOptions& options)
+      : original_(original),
+        edited_(edited),
+        pairing_(pairing),
+        back_(Reversed(pairing.inputs)),
+        expectation_(expectation),
+        options_(options),
+        sides_(original, edited, pairing, [&] {
+          SideBySide::Options settings = OptionsFor(expectation, options);
+          settings.inspect = [this](const NamedTensors& outputs) {
+            return BeliedDeclaration(original_, edited_, pairing_.outputs, outputs);
+          };
+          return settings;
+        }()) {}
 
   absl::StatusOr<Verification> Run() {
-    ABSL_RETURN_IF_ERROR(RuntimeVersion().status());
-    if (expectation_ == Expectation::kSameValues) return OfPart();
-    // Inputs that suit both, or else the result alone.
-    const absl::StatusOr<InputOptions> both = SuitBoth(edited_, original_, options_.inputs);
-    ABSL_ASSIGN_OR_RETURN(const NamedTensors inputs,
-                          MakeInputs(edited_, both.value_or(options_.inputs)));
-    const bool frees_batch = both.ok() && expectation_ == Expectation::kSameResults && FreesBatch();
-    if (frees_batch || !both.ok()) {
-      // Not the batch that the original has, or there would be nothing to tell apart.
-      InputOptions other = options_.inputs;
-      const std::vector<BatchAxis> axes = FindBatchAxes(original_, InferShapes(original_));
-      for (const auto& [input, axis, why_not] : axes) {
-        if (axis && (*InferShapes(original_)[*input].dims)[*axis] == other.batch) ++other.batch;
-      }
-      ABSL_ASSIGN_OR_RETURN(const NamedTensors own, MakeInputs(edited_, other));
-      return OfOtherDims(own);
+    original_error_ = sides_.LoadReference();
+    const bool are_made_up = AreMadeUp(options_.samples);
+    for (size_t i = 0; !are_made_up && i < options_.samples.size(); ++i) {
+      ABSL_RETURN_IF_ERROR(AddGiven(options_.samples[i]));
+      ABSL_RETURN_IF_ERROR(GoOn(options_.progress, i + 1, options_.samples.size()));
     }
-    const absl::StatusOr<NamedTensors> actual = RunOnce(edited_, inputs);
-    const absl::StatusOr<NamedTensors> carried =
-        CarryOver(edited_, inputs, original_, options_.inputs.seed);
-    const absl::StatusOr<NamedTensors> reference =
-        carried.ok() ? RunOnce(original_, *carried) : carried;
-    if (!actual.ok()) return Broken(actual.status(), reference.status());
-    if (BeliesDeclarations(*actual)) return result_;
-    if (!reference.ok()) return OnlyRan("the original does not run on those inputs");
-    result_.comparison.Add("sample", *actual, Renamed(*reference), options_.tolerance);
-    return Conclude("");
+    if (are_made_up || repeated_a_row_) ABSL_RETURN_IF_ERROR(AddMadeUp());
+    result_.comparison = sides_.Finish();
+    ABSL_RETURN_IF_ERROR(GoOn());
+    std::ranges::move(notes_, std::back_inserter(result_.comparison.notes));
+    return Conclude();
   }
 
  private:
-  absl::StatusOr<NamedTensors> RunOnce(const Model& model, const NamedTensors& inputs,
-                                       std::vector<std::string> outputs = {}) const {
-    ABSL_ASSIGN_OR_RETURN(
-        const Session session,
-        Session::Create(model, {.outputs = std::move(outputs), .provider = options_.provider}));
-    return session.Run(inputs);
-  }
+  uint64_t seed() const { return options_.inputs.seed; }
 
-  // Outputs that were renamed go by their position.
-  NamedTensors Renamed(NamedTensors outputs) const {
-    const std::vector<std::string> before = NamesOf(original_.graph().outputs());
-    const std::vector<std::string> after = NamesOf(edited_.graph().outputs());
-    if (before.size() != after.size() || outputs.size() != after.size()) return outputs;
-    for (size_t i = 0; i < after.size(); ++i) {
-      if (outputs[i].first == before[i]) outputs[i].first = after[i];
+  // Runs the original on what the result is given, row by row if it must.
+  absl::Status AddForBoth(const std::string& name, bool is_made_up, NamedTensors inputs) {
+    ABSL_ASSIGN_OR_RETURN(NamedTensors carried,
+                          CarryOver(edited_, inputs, original_, back_, seed()));
+    std::optional<BatchChange> change;
+    if (!Fits(carried, original_)) {
+      change = BatchChange::Of(carried, original_);
+      if (!change) return absl::OutOfRangeError("the original takes other dims");
     }
-    return outputs;
+    return sides_.Add(name, is_made_up, {std::move(carried), std::move(inputs)}, change);
   }
 
-  bool FreesBatch() const {
-    return std::ranges::any_of(edited_.required_inputs(), [&](const Value* input) {
-      const Value* old = Counterpart(edited_, *input, original_);
-      const Shape now = InferShapes(edited_)[*input].dims.value_or(Shape());
-      const Shape was = old ? InferShapes(original_)[*old].dims.value_or(Shape()) : Shape();
-      return !std::ranges::equal(
-          now, was, [](const Dim& a, const Dim& b) { return a.is_constant() || !b.is_constant(); });
-    });
+  bool Record(const absl::Status& of_original) {
+    original_ran_ |= of_original.ok();
+    original_error_.Update(of_original);
+    return of_original.ok();
   }
 
-  absl::StatusOr<Verification> OfPart() {
-    ABSL_ASSIGN_OR_RETURN(const NamedTensors inputs, MakeInputs(original_, options_.inputs));
-    std::vector<std::string> boundary = NamesOf(edited_.required_inputs());
-    std::ranges::copy(NamesOf(edited_.graph().outputs()), std::back_inserter(boundary));
-    ABSL_ASSIGN_OR_RETURN(const NamedTensors values, RunOnce(original_, inputs, boundary));
-    const absl::StatusOr<NamedTensors> actual = RunOnce(edited_, values);
-    if (!actual.ok()) return Broken(actual.status(), absl::OkStatus());
-    result_.comparison.Add("sample", *actual, values, options_.tolerance);
-    return Conclude(", fed from its inner values");
-  }
-
-  // After a change of batch, each sample must give what it gave alone.
-  absl::StatusOr<Verification> OfOtherDims(const NamedTensors& inputs) {
-    const absl::StatusOr<NamedTensors> actual = RunOnce(edited_, inputs);
-    const absl::StatusOr<Session> session =
-        Session::Create(original_, {.provider = options_.provider});
-    if (!actual.ok()) return Broken(actual.status(), session.status());
-    if (BeliesDeclarations(*actual)) return result_;
-    std::vector<std::optional<size_t>> axes;
-    std::optional<std::pair<int64_t, int64_t>> batch;  // Old and new.
-    bool only_batch = session.ok() && expectation_ != Expectation::kRuns;
-    for (const auto& [name, tensor] : inputs) {
-      const Value* old = original_.graph().Find(name);
-      const Shape was = old ? InferShapes(original_)[*old].dims.value_or(Shape()) : Shape();
-      const std::optional<size_t> axis = axes.emplace_back(OddAxis(tensor.dims(), was));
-      const auto fits = [](int64_t size, const Dim& dim) {
-        return !dim.is_constant() || dim == size;
-      };
-      if (!axis) {
-        only_batch &= std::ranges::equal(tensor.dims(), was, fits);
-        continue;
-      }
-      const std::pair change(was[*axis].constant().value_or(0), tensor.dims()[*axis]);
-      only_batch &= batch.value_or(change) == change && change.first > 0 && change.second > 0 &&
-                    IsBatchAxis(*old, *axis);
-      batch = change;
+  // A sample may be made for the original or for the result, whose names and dims can differ.
+  absl::Status AddGiven(const Sample& sample) {
+    const absl::StatusOr<NamedTensors> for_original =
+        ReadInputs(original_, sample, options_.inputs);
+    if (for_original.ok() && sides_.is_fed_from_inside()) {
+      Skip(sample, sides_.Add(sample.name, false, {*for_original, {}}));
+      return absl::OkStatus();
     }
-    if (!only_batch || !batch) return OnlyRan("the original takes other dims");
-    const auto [old_batch, new_batch] = *batch;
-    for (int64_t row = 0; row < std::min(new_batch, kMostRows); ++row) {
-      NamedTensors one = inputs;
-      for (size_t i = 0; i < one.size(); ++i) {
-        if (const std::optional<size_t> axis = axes[i])
-          one[i].second = Rows(one[i].second, *axis, row, new_batch, old_batch);
+    absl::StatusOr<NamedTensors> inputs = ReadInputs(edited_, sample, options_.inputs);
+    if (for_original.ok()) {
+      absl::StatusOr<NamedTensors> carried =
+          CarryOver(original_, *for_original, edited_, pairing_.inputs, seed());
+      if (carried.ok() && Fits(*carried, edited_)) {
+        Skip(sample, sides_.Add(sample.name, false, {*for_original, *std::move(carried)}));
+        return absl::OkStatus();
       }
-      ABSL_ASSIGN_OR_RETURN(NamedTensors reference, session->Run(one));
-      NamedTensors rows = *actual;
-      for (size_t i = 0; i < std::min(rows.size(), reference.size()); ++i) {
-        Tensor& wanted = reference[i].second;
-        const std::optional<size_t> axis =
-            OddAxis(rows[i].second.dims(), Shape(wanted.dims().begin(), wanted.dims().end()));
-        if (!axis || rows[i].second.dims()[*axis] * old_batch != wanted.dims()[*axis] * new_batch)
-          continue;
-        rows[i].second = Rows(rows[i].second, *axis, row, new_batch, 1);
-        wanted = Rows(wanted, *axis, 0, old_batch, 1);
+      const auto change = carried.ok() ? BatchChange::Of(*carried, edited_) : std::nullopt;
+      if (change && !inputs.ok()) {
+        // Equal rows would not show whether they mix, so made-up samples are added.
+        repeated_a_row_ = true;
+        std::vector<int64_t> rows;
+        for (int64_t row = 0; row < change->taken; ++row) rows.push_back(row % change->given);
+        inputs = change->Take(*carried, rows);
       }
-      result_.comparison.Add(absl::StrCat("row ", row), rows, reference, options_.tolerance);
     }
-    return Conclude(", row by row");
+    if (!inputs.ok()) return for_original.ok() ? inputs.status() : for_original.status();
+    const absl::Status status = sides_.is_fed_from_inside()
+                                    ? absl::OutOfRangeError("the original takes other inputs")
+                                    : AddForBoth(sample.name, false, *inputs);
+    if (absl::IsOutOfRange(status)) {
+      Record(status);
+      sides_.AddForResult(sample.name, false, *std::move(inputs));
+    } else {
+      Skip(sample, status);
+    }
+    return absl::OkStatus();
   }
 
-  bool IsBatchAxis(const Value& input, size_t axis) const {
-    const std::vector<BatchAxis> axes = FindBatchAxes(original_, InferShapes(original_));
-    const auto found = std::ranges::find(axes, &input, &BatchAxis::input);
-    return found != axes.end() && found->axis == axis;
+  void Skip(const Sample& sample, const absl::Status& of_original) {
+    if (Record(of_original)) return;
+    notes_.push_back(absl::StrCat("sample ", Quote(sample.name),
+                                  " proves nothing, since the original fails on it"));
   }
 
-  // Whether an output lacks a size that the edit declared for it. Runtimes only warn of that.
-  bool BeliesDeclarations(const NamedTensors& outputs) {
-    const auto declared = [](const Value* value) {
-      const onnx::TypeProto* type = value ? value->declared_type() : nullptr;
-      return type ? ValueShape::FromProto(*type) : ValueShape();
+  absl::Status AddMadeUp() {
+    const bool is_exact = expectation_ < Expectation::kHalfPrecision;
+    const auto offer = [&](const std::string& name, NamedTensors inputs) -> absl::StatusOr<bool> {
+      const bool ran =
+          Record(sides_.is_fed_from_inside() ? sides_.Add(name, true, {std::move(inputs), {}})
+                                             : AddForBoth(name, true, std::move(inputs)));
+      ABSL_RETURN_IF_ERROR(GoOn());
+      return ran;
     };
-    const std::vector<const Value*> before = original_.graph().outputs();
-    for (size_t i = 0; const auto& [name, tensor] : outputs) {
-      const ValueShape now = declared(edited_.graph().Find(name));
-      const Value* renamed = before.size() == outputs.size() ? before[i++] : nullptr;
-      const Value* old = original_.graph().Find(name);
-      const Shape was = declared(old ? old : renamed).dims.value_or(Shape());
-      for (size_t axis = 0; now.dims && axis < std::min(now.dims->size(), tensor.dims().size());
-           ++axis) {
-        const Dim& size = (*now.dims)[axis];
-        if (!size.is_constant() || size == tensor.dims()[axis] ||
-            (axis < was.size() && was[axis] == size))
-          continue;
-        result_.summary =
-            absl::StrCat("the result declares ", Quote(name), " as ", now.ToString(), " but gives ",
-                         FormatTensorType(tensor.type(), tensor.dims()));
-        return true;
-      }
+    bool frees_dims = false;
+    if (original_error_.ok() && sides_.is_fed_from_inside()) {
+      ABSL_RETURN_IF_ERROR(
+          OfferMadeUpSamples({original_, edited_, back_, false, is_exact}, options_.inputs, offer));
+    } else if (original_error_.ok()) {
+      const absl::StatusOr<InputOptions> both = SuitBothButForTheBatch();
+      frees_dims = both.ok() && both->dims.size() > options_.inputs.dims.size();
+      ABSL_RETURN_IF_ERROR(OfferMadeUpSamples({edited_, original_, pairing_.inputs, true, is_exact},
+                                              both.value_or(options_.inputs), offer));
     }
-    return false;
+    if (original_ran_ && !frees_dims) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(NamedTensors own, MakeInputs(edited_, options_.inputs));
+    sides_.AddForResult(original_ran_ ? "sizes that the original does not take" : "sample", true,
+                        std::move(own));
+    return absl::OkStatus();
   }
 
-  absl::StatusOr<Verification> Broken(const absl::Status& error, const absl::Status& original) {
-    if (!original.ok())
-      return WithContext("cannot verify, since neither the result nor the original runs", error);
-    result_.summary = absl::StrCat("the result does not run: ", error.message());
+  absl::StatusOr<InputOptions> SuitBothButForTheBatch() const {
+    InputOptions options = options_.inputs;
+    std::optional<Dim> old_batch;
+    const auto fixed_batch = [&](const Value& input, size_t axis) {
+      const Dim size = (*Declared(input).dims)[axis];
+      if (!size.is_constant() || !IsBatchAxis(original_, input, axis)) return false;
+      old_batch = size;
+      return true;
+    };
+    ABSL_ASSIGN_OR_RETURN(options, SuitBoth(edited_, original_, back_, options, fixed_batch));
+    // The original's own batch would leave nothing to tell apart.
+    if (old_batch && *old_batch == options.batch) ++options.batch;
+    return options;
+  }
+
+  absl::StatusOr<Verification> Conclude() {
+    Comparison& comparison = result_.comparison;
+    std::string error = comparison.broken;
+    if (error.empty() && !comparison.failures.empty()) error = comparison.failures[0].message();
+    const bool original_is_broken = !original_ran_ && !absl::IsOutOfRange(original_error_);
+    if (!error.empty() && original_is_broken)
+      return Refused("cannot verify, since neither the result nor the original runs: ", error);
+    if (original_is_broken && !AreMadeUp(options_.samples))
+      return WithContext("cannot verify, since the original runs on no sample", original_error_);
+    if (!error.empty()) return Fail("the result does not run: " + error);
+    if (!sides_.inspection_fault().empty()) return Fail(sides_.inspection_fault());
+    if (!original_ran_) {
+      return OnlyRan(original_is_broken ? "the original does not run on those inputs"
+                                        : original_error_.message());
+    }
+    if (!sides_.is_fed_from_inside() && expectation_ != Expectation::kSameValues)
+      NoteUnpaired(original_, edited_, pairing_, "the original", "the result", comparison);
+    if (pairing_.outputs.empty()) return OnlyRan("it shares no output with the original");
+    if (comparison.outputs.empty()) return OnlyRan("no sample gave outputs that could be");
+    return ConcludeFromOutputs();
+  }
+
+  Verification ConcludeFromOutputs() {
+    const Comparison& comparison = result_.comparison;
+    const auto is_all_nan = [](const OutputComparison& output) {
+      return output.difference.mismatch == Difference::kAllNan;
+    };
+    const OutputComparison& worst =
+        *std::ranges::max_element(comparison.outputs, {}, [&](const OutputComparison& output) {
+          return std::tuple(!output.difference.passed(), !is_all_nan(output),
+                            output.difference.max_absolute);
+        });
+    const Difference& difference = worst.difference;
+    std::string figure = difference.mismatch.empty()
+                             ? absl::StrFormat("largest difference %.3g, in %s",
+                                               difference.max_absolute, Quote(worst.name))
+                             : absl::StrCat(Quote(worst.name), " is ", difference.mismatch);
+    if (!difference.passed() && comparison.samples > 1)
+      absl::StrAppend(&figure, " of ", Quote(worst.worst_sample));
+    if (is_all_nan(worst)) return OnlyRan("both give only NaN in " + Quote(worst.name));
+    if (difference.passed() && !comparison.passed()) return OnlyRan("its outputs are empty");
+    result_.compared = expectation_ != Expectation::kRuns;
+    if (!result_.compared && !difference.mismatch.empty())
+      return OnlyRan("its outputs changed: " + figure);
+    result_.passed = !result_.compared || comparison.passed();
+    const std::string_view verdict = !result_.compared ? "the result runs"
+                                     : result_.passed  ? "the result agrees with the original"
+                                                       : "the result differs from the original";
+    const std::string_view how = sides_.is_fed_from_inside() ? ", fed from its inner values"
+                                 : sides_.compared_by_rows() ? ", row by row"
+                                                             : "";
+    result_.summary =
+        absl::StrCat(verdict, how, " (", Count(comparison.samples, "sample"), "; ", figure, ")");
+    if (!result_.passed && expectation_ >= Expectation::kHalfPrecision &&
+        AreMadeUp(options_.samples))
+      result_.summary += "; real samples would tell more";
+    return result_;
+  }
+
+  Verification Fail(std::string summary) {
+    result_.summary = std::move(summary);
     return result_;
   }
 
@@ -216,68 +290,36 @@ class Verifier {
     return result_;
   }
 
-  Verification Conclude(std::string_view how) {
-    const std::vector<OutputComparison>& outputs = result_.comparison.outputs;
-    if (outputs.empty()) return OnlyRan("it shares no output with the original");
-    const OutputComparison& worst =
-        *std::ranges::max_element(outputs, {}, [](const OutputComparison& output) {
-          return std::tuple(!output.difference.passed(),
-                            output.difference.mismatch != Difference::kAllNan,
-                            output.difference.max_absolute);
-        });
-    const Difference& difference = worst.difference;
-    const std::string figure = difference.mismatch.empty()
-                                   ? absl::StrFormat("largest difference %.3g, in %s",
-                                                     difference.max_absolute, Quote(worst.name))
-                                   : absl::StrCat(Quote(worst.name), " is ", difference.mismatch);
-    if (difference.mismatch == Difference::kAllNan)
-      return OnlyRan("both give only NaN on made-up inputs");
-    if (difference.passed() && !result_.comparison.passed())
-      return OnlyRan("its outputs are empty");
-    const auto is_random = [](const Node* node) { return IsOneOf(*node, kRandomOps); };
-    if (difference.mismatch.empty() && !difference.passed() &&
-        std::ranges::any_of(original_.nodes(), is_random))
-      return OnlyRan("the model draws random numbers");
-    result_.compared = expectation_ != Expectation::kRuns;
-    if (!result_.compared && !difference.mismatch.empty())
-      return OnlyRan("its outputs changed: " + figure);
-    result_.passed = !result_.compared || result_.comparison.passed();
-    const std::string_view verdict = !result_.compared ? "the result runs"
-                                     : result_.passed  ? "the result agrees with the original"
-                                                       : "the result differs from the original";
-    result_.summary = absl::StrCat(verdict, how, " (", figure, ")");
-    if (!result_.passed &&
-        (expectation_ == Expectation::kHalfPrecision || expectation_ == Expectation::kQuantized))
-      result_.summary += "; `compare --input` on real samples tells more";
-    return result_;
-  }
-
   const Model& original_;
   const Model& edited_;
+  const Pairing& pairing_;
+  const NameMap back_;  // From the result's inputs to the original's values.
   Expectation expectation_;
-  CompareOptions options_;
+  const CompareOptions& options_;
+  SideBySide sides_;
+  bool original_ran_ = false;
+  // The first. It is kOutOfRange if the original cannot take the result's inputs at all.
+  absl::Status original_error_;
+  bool repeated_a_row_ = false;
+  std::vector<std::string> notes_;
   Verification result_;
 };
 
 }  // namespace
 
 absl::StatusOr<Verification> Verify(const Model& original, const Model& edited,
-                                    Expectation expectation, const CompareOptions& options) {
-  absl::StatusOr<Verification> result = Verifier(original, edited, expectation, options).Run();
-  if (!result.ok() || !result->passed || !HasFlag(original)) return result;
-  CompareOptions flipped = options;
-  flipped.inputs.flags = !options.inputs.flags;
-  // The other branch may want other inputs, and then proves nothing either way.
-  absl::StatusOr<Verification> other = Verifier(original, edited, expectation, flipped).Run();
-  const auto gap = [](const Verification& verification) {
-    double largest = 0;
-    for (const OutputComparison& output : verification.comparison.outputs)
-      largest = std::max(largest, output.difference.max_absolute);
-    return largest;
-  };
-  const bool says_more = other.ok() && !other->comparison.outputs.empty() &&
-                         (!other->passed || gap(*other) > gap(*result));
-  return says_more ? other : result;
+                                    Expectation expectation, const CompareOptions& options,
+                                    const Lineage* lineage) {
+  ABSL_RETURN_IF_ERROR(RuntimeVersion().status());
+  const Pairing pairing =
+      PairEdited(original, edited, lineage, expectation == Expectation::kSameValues);
+  const std::optional<Model> resized = WithNewDimsButOldBatch(original, edited, pairing.inputs);
+  if (!resized) return Verifier(original, edited, pairing, expectation, options).Run();
+  ABSL_ASSIGN_OR_RETURN(Verification verification,
+                        Verifier(*resized, edited, pairing, expectation, options).Run());
+  verification.comparison.notes.emplace_back(
+      "the original was given the new dims too, but for the batch, so only that was tested");
+  return verification;
 }
 
 }  // namespace onnxedit

@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "onnxedit/tensor/channel_levels.h"
 #include "onnxedit/tensor/number.h"
 
 namespace onnxedit {
@@ -12,9 +14,11 @@ namespace {
 
 using Proto = onnx::TensorProto;
 
-// Leaves out what stands for an infinity, as in a mask, which says nothing of the scale.
-double ScaleOf(const Tensor& tensor) {
-  const double huge = std::min(LargestFloat(PartType(tensor.type())) / 2, 1e9);
+// An element may be off by this many times the largest rounding noise seen in its channel.
+constexpr double kNoiseMargin = 4;
+
+double RootMeanSquare(const Tensor& tensor) {
+  const double huge = MaskMagnitude(tensor.type());
   double squares = 0;
   double count = 0;
   for (DoubleRuns runs(tensor); !runs.done();) {
@@ -27,7 +31,9 @@ double ScaleOf(const Tensor& tensor) {
   return count > 0 && std::isfinite(squares) ? std::sqrt(squares / count) : 0;
 }
 
-void MeasureNumbers(const Tensor& actual, const Tensor& reference, Difference& result) {
+// Fills in `result`, which has its rtol. `atol_at` takes the index of an unequal number.
+void MeasureNumbers(const Tensor& actual, const Tensor& reference,
+                    absl::FunctionRef<double(int64_t)> atol_at, Difference& result) {
   const int64_t parts = KindOf(actual.type()) == ElementKind::kComplex ? 2 : 1;
   // A double cannot tell all large integers apart.
   const bool wide_integers = IsInteger(actual.type()) && IsInteger(reference.type());
@@ -61,8 +67,12 @@ void MeasureNumbers(const Tensor& actual, const Tensor& reference, Difference& r
         }
       }
       if (gap == 0) continue;
+      const double atol = atol_at(index);
+      const bool is_outside = !(gap <= atol + (result.rtol * std::abs(b)) && gap < HUGE_VAL);
+      if (result.outside == 0 && (is_outside || result.unequal == 0 || atol < result.atol))
+        result.atol = atol;
       ++result.unequal;
-      result.outside += gap <= result.atol + (result.rtol * std::abs(b)) && gap < HUGE_VAL ? 0 : 1;
+      result.outside += is_outside ? 1 : 0;
       if (gap > result.max_absolute)
         std::tie(result.max_absolute, worst_absolute) = std::pair(gap, index);
       if (b != 0 && gap > result.max_relative * std::abs(b)) {
@@ -73,6 +83,51 @@ void MeasureNumbers(const Tensor& actual, const Tensor& reference, Difference& r
   if (index > 0 && shared_nans == index) result.mismatch = Difference::kAllNan;
   result.max_absolute_at = PositionOf(worst_absolute / parts, actual.dims());
   result.max_relative_at = PositionOf(worst_relative / parts, actual.dims());
+}
+
+// `blank` has the rtol and the count of elements.
+Difference MeasureByChannel(const Tensor& actual, const Tensor& reference,
+                            std::span<const Tensor> runs, const Difference& blank) {
+  const bool is_float = IsFloat(PartType(reference.type()));
+  std::optional<ChannelLevels> scales;  // Equal tensors never need them.
+  const auto atol_at = [&](int64_t index) {
+    if (!is_float) return 0.0;
+    if (!scales) scales = ChannelLevels::ScalesOf(reference);
+    return blank.rtol * scales->At(index);
+  };
+  Difference strict = blank;
+  MeasureNumbers(actual, reference, atol_at, strict);
+  if (strict.outside == 0 || runs.size() < 2) return strict;
+
+  // Noise that moves a few elements far, as when a tie goes the other way, excuses only a few.
+  ChannelLevels noise(reference, /*by_channel=*/is_float);
+  const double huge = MaskMagnitude(runs[0].type());
+  int64_t most_moved = 0;
+  for (const Tensor& run : runs.subspan(1)) {
+    if (run.dims() != reference.dims() || runs[0].dims() != reference.dims()) continue;
+    int64_t moved = 0;
+    int64_t index = 0;
+    DoubleRuns firsts(runs[0]);
+    for (DoubleRuns others(run); !others.done();) {
+      const std::span<const double> first = firsts.Next();
+      const std::span<const double> other = others.Next();
+      for (size_t i = 0; i < first.size(); ++i, ++index) {
+        const double gap = std::abs(first[i] - other[i]);
+        if (gap == 0 || !std::isfinite(gap) || std::abs(first[i]) >= huge) continue;
+        noise.Raise(index, gap);
+        moved += kNoiseMargin * gap > atol_at(index) + (blank.rtol * std::abs(first[i])) ? 1 : 0;
+      }
+    }
+    most_moved = std::max(most_moved, moved);
+  }
+  if (static_cast<double>(strict.outside) > kNoiseMargin * static_cast<double>(most_moved))
+    return strict;
+  noise.RaiseToMedians();
+  Difference lenient = blank;
+  MeasureNumbers(
+      actual, reference,
+      [&](int64_t index) { return atol_at(index) + (kNoiseMargin * noise.At(index)); }, lenient);
+  return lenient;
 }
 
 }  // namespace
@@ -100,9 +155,10 @@ double Difference::cosine() const {
 
 void Difference::Merge(const Difference& other) {
   if (mismatch.empty()) mismatch = other.mismatch;
+  if (elements == 0 || (outside == 0 && (other.outside > 0 || other.max_absolute > max_absolute)))
+    std::tie(atol, rtol) = std::tie(other.atol, other.rtol);
   if (other.max_absolute > max_absolute || elements == 0) {
-    std::tie(max_absolute, max_absolute_at, atol, rtol) =
-        std::tie(other.max_absolute, other.max_absolute_at, other.atol, other.rtol);
+    std::tie(max_absolute, max_absolute_at) = std::tie(other.max_absolute, other.max_absolute_at);
   }
   if (other.max_relative > max_relative || elements == 0) {
     std::tie(max_relative, max_relative_at) = std::tie(other.max_relative, other.max_relative_at);
@@ -115,7 +171,8 @@ void Difference::Merge(const Difference& other) {
   products += other.products;
 }
 
-Difference Measure(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance) {
+Difference Measure(const Tensor& actual, const Tensor& reference, const Tolerance& tolerance,
+                   std::span<const Tensor> runs) {
   Difference result;
   const auto family = [](const Tensor& tensor) {
     const ElementKind kind = KindOf(tensor.type());
@@ -137,9 +194,15 @@ Difference Measure(const Tensor& actual, const Tensor& reference, const Toleranc
   const double by_type =
       std::max(DefaultTolerance(actual.type()), DefaultTolerance(reference.type()));
   result.rtol = tolerance.rtol.value_or(by_type);
-  const bool has_scale = IsFloat(PartType(reference.type())) && !tolerance.atol;
-  result.atol = has_scale ? result.rtol * ScaleOf(reference) : tolerance.atol.value_or(0);
-  MeasureNumbers(actual, reference, result);
+  const bool is_float = IsFloat(PartType(reference.type()));
+  if (tolerance.is_default()) {
+    if (is_float) result.rtol = std::max(result.rtol, tolerance.least_rtol);
+    return MeasureByChannel(actual, reference, runs, result);
+  }
+  const double atol = is_float && !tolerance.atol ? result.rtol * RootMeanSquare(reference)
+                                                  : tolerance.atol.value_or(0);
+  result.atol = atol;
+  MeasureNumbers(actual, reference, [&](int64_t) { return atol; }, result);
   return result;
 }
 

@@ -129,6 +129,21 @@ def test_pan_zoom_and_keys(view, classifier):
     expect(box(page, "Clip")).to_have_count(1)
 
 
+def test_a_verified_save(view, classifier):
+    page = view(classifier)
+    click(page, "input")
+    enter(page, "Name", "image")
+    expect(steps(page)).to_have_count(1)
+    press(page, "Save…")
+    page.get_by_label("Verify against the original first").check()
+    page.get_by_label("Samples").fill("absent.npy")
+    press(page, "Save")
+    expect(page.get_by_role("dialog")).to_contain_text("there is no file")
+    page.get_by_label("Samples").fill("")
+    press(page, "Save")
+    expect(page.get_by_text("the result agrees with the original")).to_be_visible()
+
+
 def test_edit_undo_save_and_replay(view, classifier):
     page = view(classifier)
     click(page, "input")

@@ -189,3 +189,22 @@ def test_after_any_edits_and_undos_the_script_gives_what_is_on_view(serve, name)
             it for graph in graphs(result.graph) for node in graph.node for it in node.output if it
         }
         assert values_on_view(served) == everything
+
+
+def test_a_save_can_be_verified(serve):
+    text = "g (float[1,3] x) => (float[1,3] y) { y = Softmax<axis = 0>(x) }"
+    served = serve(save(parse(text), "models/in.onnx"))
+    for path in ("models/x.npy", "outside.npy"):
+        np.save(path, sample(1, 3))
+    Path("models/links").mkdir()
+    Path("models/links/x.npy").symlink_to("../../outside.npy")
+    served.call("edit", text="rename y=z")
+    assert (
+        "1 sample;" in served.call("save", name="a.onnx", verify=True, samples="x.npy")["verified"]
+    )
+    for samples in ("../outside.npy", "links"):
+        answer = served.call("save", name="b.onnx", verify=True, samples=samples)
+        assert "model's folder" in answer["error"]
+    served.call("edit", text="set-dims --batch 3 --keep-targets")
+    assert "differs" in served.call("save", name="b.onnx", verify=True)["error"]
+    assert not Path("models/b.onnx").exists()

@@ -116,3 +116,27 @@ def test_threads_share_a_model():
         list(pool.map(work, range(4)))
     assert len(model.metadata) == 120 + len(onnxedit.load(CLASSIFIER).metadata)
     assert model.check() == []
+
+
+@pytest.mark.parametrize(
+    "names", [{"y": "out", "a": "in"}, {"y": "z", "z": "y", "a": "b", "b": "a"}]
+)
+def test_verify_tells_renames_from_the_graphs(names):
+    original = onnxedit.from_proto(
+        parse("""g (float[3] a, float[3] b) => (float[3] y, float[3] z) <float k = {2}> {
+            d = Sub(a, b) y = Mul(d, k) z = Neg(d) }""")
+    )
+    edited = original.copy()
+    edited.rename(names)
+    assert len(onnxedit.verify(original, edited).comparison.outputs) == 2
+    assert onnxedit.verify(original, edited, inputs={"a": sample(3), "b": sample(3, seed=1)})
+    edited.tensors["k"] = np.float32(3)
+    assert not onnxedit.verify(original, edited)
+
+
+def test_sequences_go_in_and_come_out_as_their_parts():
+    model = onnxedit.from_proto(
+        parse("g (seq(float[1]) s) => (seq(float[1]) t) { t = Identity(s) }")
+    )
+    assert model.run({"s[0]": [1], "s[1]": [2]})["t[1]"] == 2
+    assert list(model.run({"s[]": []})) == ["t[]"]

@@ -115,8 +115,8 @@ def test_empty_outputs_are_no_pass():
 
 def test_an_open_dim_takes_the_other_models_size():
     free, fixed = unary("y = Neg(x)", shape="N,3"), unary("y = Neg(x)", shape="7,3")
-    assert compare(free, fixed)["outputs"][0]["elements"] == 21
-    assert compare(fixed, free)["outputs"][0]["elements"] == 21
+    for result in compare(free, fixed), compare(fixed, free):
+        assert result["outputs"][0]["elements"] == 21 * result["samples"]
 
 
 def test_inputs_that_cannot_suit_both_are_refused():

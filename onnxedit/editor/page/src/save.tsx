@@ -16,6 +16,8 @@ function SaveDialog({
   initial: string;
 }): VNode {
   const [name, setName] = useState(initial);
+  const [verify, setVerify] = useState(false);
+  const [samples, setSamples] = useState("");
   const [exists, setExists] = useState<string[]>();
   const [share, setShare] = useState<number | null>(null);
   const [error, setError] = useState<string | null>(null);
@@ -31,11 +33,17 @@ function SaveDialog({
       );
     }, 120);
     try {
-      const saved = await call<Saved>(route, { name: name.trim(), replace: exists !== undefined });
+      const saved = await call<Saved>(route, {
+        name: name.trim(),
+        replace: exists !== undefined,
+        verify,
+        samples: samples.trim(),
+      });
       setExists(saved.exists);
       if (!saved.written) return;
       await refresh();
-      update({ dialog: null, notice: `Saved ${saved.written.join(" and ")}` });
+      const verdict = saved.verified ? `: ${saved.verified}` : "";
+      update({ dialog: null, notice: `Saved ${saved.written.join(" and ")}${verdict}` });
     } catch (failure) {
       setError(messageOf(failure));
     } finally {
@@ -72,6 +80,29 @@ function SaveDialog({
         />
       </label>
       <p class="faint">In {state.snapshot?.folder}</p>
+      {route === "save" && (
+        <label class="check">
+          <input
+            type="checkbox"
+            checked={verify}
+            disabled={share !== null}
+            onChange={(event) => setVerify(event.currentTarget.checked)}
+          />
+          Verify against the original first
+        </label>
+      )}
+      {verify && (
+        <label>
+          Samples
+          <input
+            value={samples}
+            placeholder="A file or folder here; made up if empty"
+            spellcheck={false}
+            disabled={share !== null}
+            onInput={(event) => setSamples(event.currentTarget.value)}
+          />
+        </label>
+      )}
       {exists && (
         <p class="error">
           {exists.join(" and ")} already {exists.length > 1 ? "exist" : "exists"}. Replace?

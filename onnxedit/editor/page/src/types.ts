@@ -134,4 +134,6 @@ export interface Saved {
   /** Files that it would replace; nothing was written. */
   exists?: string[];
   written?: string[];
+  /** The verdict, if it was verified. */
+  verified?: string;
 }
