@@ -28,6 +28,16 @@ struct Parameter {
   Tensor value;
 };
 
+// Fails unless an attribute of that type holds the value exactly.
+absl::StatusOr<onnx::AttributeProto> AsAttribute(const Parameter& parameter,
+                                                 onnx::AttributeProto::AttributeType type);
+
+// Turns the attributes that are inputs in `opset` into constants, named after `stem`. One that is a
+// value to compute with, such as a Clip's bound, gets `value_type`.
+absl::Status MoveAttributesToInputs(Rewriter& edit, const Graph& scope, onnx::NodeProto& node,
+                                    int64_t opset, std::string_view stem,
+                                    ElementType value_type = onnx::TensorProto::FLOAT);
+
 // A standard node for the opset of `scope`, without outputs and not yet added. Each parameter
 // becomes an attribute or a new constant, named after `stem`:
 //

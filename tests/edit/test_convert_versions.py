@@ -170,9 +170,9 @@ def test_a_default_does_not_become_an_attribute():
 
 
 def test_an_op_that_the_opset_lacks_is_refused_by_name():
-    model = parse("g (float[2] x) => (float[2] y) { [activation] y = HardSwish(x) }")
-    error = refusal("convert", save(model), "--opset", 13)
-    assert "HardSwish" in error and "activation" in error
+    model = parse("g (float[2] x) => (float[2] y) { [activation] y = Erf(x) }")
+    error = refusal("convert", save(model), "--opset", 7)
+    assert "Erf" in error and "activation" in error and "would work is 9" in error
     assert "99" in refusal("convert", "in.onnx", "--opset", 99)
 
 

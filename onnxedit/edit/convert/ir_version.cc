@@ -63,7 +63,18 @@ void AddScope(const Model& model, const Shapes& shapes, const Graph& scope, Need
   }
 }
 
+Need NeedOf(const Model& model) {
+  const Shapes shapes = InferShapes(model);
+  Need need;
+  if (model.structure().training_info_size() > 0) need.Raise(7, "training info");
+  if (model.structure().configuration_size() > 0) need.Raise(11, "device configurations");
+  for (const Graph* scope : model.scopes()) AddScope(model, shapes, *scope, need);
+  return need;
+}
+
 }  // namespace
+
+int64_t LowestIrVersion(const Model& model) { return NeedOf(model).version; }
 
 int64_t IrVersionFor(int64_t opset) {
   // The first opset of IR version 4, 5, ...
@@ -101,11 +112,7 @@ absl::StatusOr<EditReport> ConvertIrVersion(Model& model, int64_t version) {
     return Invalid("IR version ", version, " is newer than the ", onnx::IR_VERSION,
                    " that this build knows");
   Transaction edit(model);
-  const Shapes shapes = InferShapes(model);
-  Need need;
-  if (model.structure().training_info_size() > 0) need.Raise(7, "training info");
-  if (model.structure().configuration_size() > 0) need.Raise(11, "device configurations");
-  for (const Graph* scope : model.scopes()) AddScope(model, shapes, *scope, need);
+  const Need need = NeedOf(model);
   if (version < need.version)
     return Refused("the model holds ", need.what, ", which need IR version ", need.version,
                    " or later");

@@ -8,6 +8,9 @@ namespace onnxedit {
 // The IR version of the ONNX release that brought this opset.
 int64_t IrVersionFor(int64_t opset);
 
+// The lowest that can hold what the model does.
+int64_t LowestIrVersion(const Model& model);
+
 // Keeps the meaning of initializers, which before IR 4 are constants though listed as inputs.
 void SetIrVersion(Transaction& edit, int64_t version);
 

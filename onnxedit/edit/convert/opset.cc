@@ -1,136 +1,83 @@
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "onnx/defs/schema.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/convert.h"
+#include "onnxedit/edit/convert/function_bodies.h"
 #include "onnxedit/edit/convert/ir_version.h"
-#include "onnxedit/edit/convert/node_converter.h"
+#include "onnxedit/edit/convert/node_conversion.h"
 #include "onnxedit/model/domains.h"
 #include "onnxedit/model/model_state.h"
-#include "onnxedit/shape/ops.h"
 
 namespace onnxedit {
 namespace {
+
+// The nodes that cannot be converted, by op and reason.
+using Blockers = std::map<std::pair<std::string, std::string>, std::vector<std::string>>;
 
 bool IsStandard(const onnx::OperatorSetIdProto& import) {
   return CanonicalDomain(import.domain()).empty();
 }
 
-absl::Status Cannot(const Node& node, int64_t opset, std::string_view why) {
-  return Refused(node.Describe(), " cannot be converted to opset ", opset, ": ", why);
-}
-
-bool IsUnchanged(const onnx::GraphProto& before, const onnx::GraphProto& after) {
-  if (after.node_size() != 1) return false;
-  const onnx::NodeProto& old = before.node(0);
-  const onnx::NodeProto& now = after.node(0);
-  const auto attributes = [](const onnx::NodeProto& node) {
-    std::set<std::string> all;
-    for (onnx::AttributeProto attribute : node.attribute()) {
-      attribute.clear_doc_string();
-      if (attribute.has_t())
-        attribute.clear_t();  // No adapter changes one, but all are written anew.
-      all.insert(attribute.SerializeAsString());
+absl::StatusOr<Blockers> ConvertNodes(Transaction& edit, int64_t opset) {
+  const Model& model = edit.model();
+  ABSL_ASSIGN_OR_RETURN(int64_t rewritten, ExpandFunctionBodies(edit, opset));
+  const Shapes shapes = InferShapes(model);
+  Blockers blockers;
+  std::set<std::string_view> notes;
+  for (const Node* node : model.nodes()) {
+    if (node->is_removed()) continue;
+    NodeConversion conversion(edit, shapes, *node, model.opset(node->graph()).value_or(opset),
+                              opset);
+    const absl::StatusOr<bool> changed = conversion.Convert();
+    if (!changed.ok()) {
+      blockers[{node->op_type(), std::string(changed.status().message())}].push_back(node->name());
     }
-    return all;
-  };
-  return old.op_type() == now.op_type() && std::ranges::equal(old.input(), now.input()) &&
-         attributes(old) == attributes(now);
+    rewritten += changed.value_or(false) ? 1 : 0;
+    if (!conversion.note.empty()) notes.insert(conversion.note);
+  }
+  if (rewritten > 0) edit.Note(absl::StrCat("rewrote ", Count(rewritten, "node")));
+  for (const std::string_view note : notes) edit.Note(std::string(note));
+  return blockers;
 }
 
-// Puts the converted graph in the node's place.
-absl::Status Instantiate(Transaction& edit, const Node& node, const onnx::GraphProto& converted) {
-  const Graph& scope = node.graph();
-  const std::vector<const Value*> old_inputs = node.Dependencies();
-  const onnx::NodeProto old = node.proto();
-  const std::string stem = node.name();
-  absl::flat_hash_map<std::string, std::string> names = {{"", ""}};
-  for (int i = 0; i < old.input_size(); ++i) names[absl::StrCat("i", i)] = old.input(i);
-  for (int i = 0; i < old.output_size(); ++i) names[absl::StrCat("o", i)] = old.output(i);
-  const auto rename = [&](std::string& name) {
-    const auto [entry, is_new] = names.try_emplace(name);
-    if (is_new) entry->second = edit.UniqueName(stem);
-    name = entry->second;
-  };
-  const auto add_constant = [&](std::string name, const onnx::TensorProto& proto) -> absl::Status {
-    ABSL_ASSIGN_OR_RETURN(const Tensor tensor, Tensor::FromProto(proto));
-    rename(name);
-    return edit.AddConstant(scope, name, tensor).status();
-  };
-  edit.index().RemoveNode(node);
-  for (const onnx::TensorProto& tensor : converted.initializer())
-    ABSL_RETURN_IF_ERROR(add_constant(tensor.name(), tensor));
-  bool named = false;
-  for (const onnx::NodeProto& part : converted.node()) {
-    if (part.op_type() == "Constant" && part.attribute(0).has_t()) {
-      ABSL_RETURN_IF_ERROR(add_constant(part.output(0), part.attribute(0).t()));
-      continue;
+absl::Status Refusal(Model& model, const Blockers& blockers, int64_t opset) {
+  std::string text = absl::StrCat("the model cannot be converted to opset ", opset, ":");
+  for (const auto& [cause, nodes] : blockers) {
+    absl::StrAppend(&text, "\n  ", Escape(cause.first), nodes.size() == 1 ? " node " : " nodes ",
+                    QuoteList(nodes, nodes.size()), ": ", cause.second);
+  }
+  if (opset < model.opset()) {
+    const auto works = [&](int64_t higher) {
+      Transaction trial(model);
+      const absl::StatusOr<Blockers> left = ConvertNodes(trial, higher);
+      return left.ok() && left->empty();
+    };
+    int64_t lowest = opset + 1;
+    while (lowest < model.opset() && !works(lowest)) ++lowest;
+    absl::StrAppend(&text, "\nThe lowest opset that would work is ", lowest);
+  }
+  return Refused(text);
+}
+
+void SetImports(Transaction& edit, int64_t opset) {
+  edit.EditHeader([&](onnx::ModelProto& header) {
+    if (std::ranges::none_of(header.opset_import(), IsStandard))
+      header.add_opset_import()->set_domain("");
+    for (onnx::OperatorSetIdProto& import : *header.mutable_opset_import()) {
+      if (IsStandard(import)) import.set_version(opset);
     }
-    // One node takes over the name, the doc string and the metadata.
-    const bool is_heir =
-        !named && (part.op_type() == old.op_type() || &part == &*converted.node().rbegin());
-    named |= is_heir;
-    onnx::NodeProto added = is_heir ? old : onnx::NodeProto();
-    added.set_op_type(part.op_type());
-    *added.mutable_input() = part.input();
-    *added.mutable_output() = part.output();
-    *added.mutable_attribute() = part.attribute();
-    std::ranges::for_each(*added.mutable_input(), rename);
-    std::ranges::for_each(*added.mutable_output(), rename);
-    ABSL_RETURN_IF_ERROR(edit.AddNode(scope, std::move(added)).status());
-  }
-  edit.RemoveUnused(old_inputs);
-  return absl::OkStatus();
-}
-
-// Whether the node has to go through the converter.
-absl::StatusOr<bool> NeedsConverting(Transaction& edit, const Node& node, int64_t from,
-                                     int64_t to) {
-  const auto schema = [&](int64_t opset) {
-    return onnx::OpSchemaRegistry::Schema(node.op_type(), static_cast<int>(opset));
-  };
-  // A plugin in the default domain has no versions.
-  if (!node.is_standard() || schema(from) == nullptr || schema(from) == schema(to)) return false;
-  if (schema(to) == nullptr) return Cannot(node, to, "that opset has no such op");
-  if (node.Is("Scan") && std::min(from, to) < 9)
-    return Cannot(node, to, "its body would have to change");
-  // Their versions differ only in the types that they take, which the commit checks.
-  if (!node.subgraphs().empty()) return false;
-  if (!node.Is("Constant")) return true;
-  if (to < 12 && node.output() && node.output()->has_data() && !StoredTensor(*node.output())) {
-    ABSL_ASSIGN_OR_RETURN(const Tensor tensor, edit.model().Read(*node.output()));
-    ABSL_RETURN_IF_ERROR(edit.SetConstant(*node.output(), tensor));
-  }
-  return false;
-}
-
-// The nodes that have one opset now, by kind.
-struct Batch {
-  absl::flat_hash_map<std::string, size_t> positions;
-  std::vector<onnx::GraphProto> kinds;
-  std::vector<std::vector<const Node*>> nodes;
-};
-
-absl::Status Convert(Transaction& edit, const Batch& batch, int64_t from, int64_t to,
-                     int64_t& rewritten) {
-  const auto results = ConvertIsolated(batch.kinds, from, to);
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (!results[i].ok()) return Cannot(*batch.nodes[i][0], to, results[i].status().message());
-    const bool unchanged = IsUnchanged(batch.kinds[i], *results[i]);
-    for (const Node* node : batch.nodes[i]) {
-      if (unchanged || node->is_removed()) continue;
-      if (std::ranges::any_of(node->proto().attribute(),
-                              &onnx::AttributeProto::has_ref_attr_name)) {
-        return Cannot(*node, to,
-                      "it takes an attribute from its function's caller; use --inline-functions");
-      }
-      ABSL_RETURN_IF_ERROR(Instantiate(edit, *node, *results[i]));
-      ++rewritten;
+  });
+  for (const Graph* function : edit.model().functions()) {
+    for (const onnx::OperatorSetIdProto& import : function->function()->opset_import()) {
+      onnx::OperatorSetIdProto changed = import;
+      if (IsStandard(import)) changed.set_version(opset);
+      edit.model().state().journal.Assign(Mutable(import), std::move(changed));
     }
   }
-  return absl::OkStatus();
 }
 
 }  // namespace
@@ -142,46 +89,27 @@ absl::StatusOr<EditReport> ConvertOpset(Model& model, int64_t opset) {
     return Invalid("there is no opset ", opset, "; this build knows 1 to ", newest);
   Transaction edit(model);
   edit.RefreshShapes();
-  const Shapes shapes = InferShapes(model);
-  std::map<int64_t, Batch> batches;
-  for (const Node* node : model.nodes()) {
-    const int64_t from = model.opset(node->graph()).value_or(opset);
-    ABSL_ASSIGN_OR_RETURN(const bool needed, NeedsConverting(edit, *node, from, opset));
-    if (!needed) continue;
-    onnx::GraphProto kind = Isolate(model, shapes, *node);
-    Batch& batch = batches[from];
-    const auto [position, is_new] =
-        batch.positions.try_emplace(kind.SerializeAsString(), batch.kinds.size());
-    if (is_new) {
-      batch.kinds.push_back(std::move(kind));
-      batch.nodes.emplace_back();
-    }
-    batch.nodes[position->second].push_back(node);
+  const int64_t old = model.opset();
+  const int64_t ir_version = model.structure().ir_version();
+  if (old > newest)
+    return Refused("the model has opset ", old, ", and this build knows only 1 to ", newest);
+  if (old != opset) edit.Report({"model", "opset", absl::StrCat(old), absl::StrCat(opset)});
+  if (opset > old) SetIrVersion(edit, std::max(ir_version, IrVersionFor(opset)));
+  Blockers blockers;
+  {
+    Transaction nodes(model);
+    ABSL_ASSIGN_OR_RETURN(blockers, ConvertNodes(nodes, opset));
+    if (blockers.empty()) ABSL_RETURN_IF_ERROR(nodes.Commit().status());
   }
-  if (model.opset() != opset)
-    edit.Report({"model", "opset", absl::StrCat(model.opset()), absl::StrCat(opset)});
-  if (opset > model.opset())
-    SetIrVersion(edit, std::max(model.structure().ir_version(), IrVersionFor(opset)));
-  int64_t rewritten = 0;
-  for (const auto& [from, batch] : batches)
-    ABSL_RETURN_IF_ERROR(Convert(edit, batch, from, opset, rewritten));
-  if (rewritten > 0) edit.Note(absl::StrCat("rewrote ", Count(rewritten, "node")));
-
-  edit.EditHeader([&](onnx::ModelProto& header) {
-    if (std::ranges::none_of(header.opset_import(), IsStandard))
-      header.add_opset_import()->set_domain("");
-    for (onnx::OperatorSetIdProto& import : *header.mutable_opset_import()) {
-      if (IsStandard(import)) import.set_version(opset);
-    }
-  });
-  for (const Graph* function : model.functions()) {
-    for (const onnx::OperatorSetIdProto& import : function->function()->opset_import()) {
-      onnx::OperatorSetIdProto raised = import;
-      if (IsStandard(import)) raised.set_version(opset);
-      model.state().journal.Assign(Mutable(import), std::move(raised));
-    }
-  }
+  if (!blockers.empty()) return Refusal(model, blockers, opset);
+  SetImports(edit, opset);
   edit.RefreshShapes({.same_results = true});
+  if (opset < old) {
+    // Not below 4, where weights would have to be listed as inputs.
+    const int64_t lowest = std::max({int64_t{4}, IrVersionFor(opset), LowestIrVersion(model)});
+    SetIrVersion(edit, std::min(ir_version, lowest));
+    edit.RefreshShapes({.same_results = true});
+  }
   return edit.Commit();
 }
 
