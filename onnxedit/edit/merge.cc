@@ -65,8 +65,10 @@ class Merger {
     ABSL_RETURN_IF_ERROR(ReconcileVersions());
     ABSL_RETURN_IF_ERROR(FitInputs());
     ABSL_RETURN_IF_ERROR(KeepNamesApart());
+    const int first_new_node = edit_.index().node_count();
     ABSL_RETURN_IF_ERROR(Append());
     edit_.RefreshShapes({.same_results = true});
+    ExcuseOwnFaults(first_new_node);
     return edit_.Commit();
   }
 
@@ -243,14 +245,12 @@ class Merger {
   }
 
   absl::Status Append() {
-    const bool had_faults = !CurrentInference(second_)->faults.empty();
     onnx::ModelProto added = part_.index().Snapshot();
     onnx::GraphProto& body = *added.mutable_graph();
     RenameCalls(second_.graph(), *body.mutable_node());
     TakeWeights();
     Index& index = edit_.index();
     const Graph& graph = first_.graph();
-    const int first_new_node = index.node_count();
     for (int i = 0; const Graph* function : second_.functions()) {
       onnx::FunctionProto& proto = *added.mutable_functions(i++);
       RenameCalls(*function, *proto.mutable_node());
@@ -282,13 +282,22 @@ class Merger {
       for (const Port* port : std::vector(input.ports().begin(), input.ports().end()))
         index.RemovePort(*port);
     }
-    for (const Node* node : had_faults ? first_.nodes() : std::vector<const Node*>()) {
-      if (node->id() >= first_new_node) edit_.Excuse(*node);
-    }
     TakeMetadata();
     edit_.Report(EditReport::Change::OfNodeCount(std::ssize(graph.nodes()) - body.node_size(),
                                                  std::ssize(graph.nodes())));
     return absl::OkStatus();
+  }
+
+  // The second model's own faults come along. Those that the connections cause do not.
+  void ExcuseOwnFaults(int first_new_node) {
+    const auto key_of = [](const Node& node) {
+      return std::pair(node.op_type(), node.output() ? node.output()->name() : "");
+    };
+    absl::flat_hash_set<std::pair<std::string, std::string>> faulty;
+    for (const Fault& fault : second_faults_) faulty.insert(key_of(*fault.node));
+    for (const Node* node : faulty.empty() ? std::vector<const Node*>() : first_.nodes()) {
+      if (node->id() >= first_new_node && faulty.contains(key_of(*node))) edit_.Excuse(*node);
+    }
   }
 
   void TakeWeights() {
@@ -323,6 +332,7 @@ class Merger {
   Model second_;
   Transaction edit_;
   Transaction part_;  // On the copy of the second, which is never committed.
+  const std::vector<Fault> second_faults_ = CurrentInference(second_)->faults;
   std::vector<Link> links_;
   NamedDims new_dims_;
   absl::flat_hash_map<const Graph*, std::string> function_suffixes_;

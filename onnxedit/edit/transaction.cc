@@ -9,6 +9,7 @@
 #include "onnxedit/base/text.h"
 #include "onnxedit/edit/declarations.h"
 #include "onnxedit/model/model_state.h"
+#include "onnxedit/ops/op_facts.h"
 #include "onnxedit/progress.h"
 #include "onnxedit/shape/inference.h"
 #include "onnxedit/shape/structure.h"
@@ -90,9 +91,8 @@ struct Transaction::Outermost {
   absl::Status Judge(const Model& model, Transaction& edit) const;
 
   std::shared_ptr<const InferenceResult> shapes;
-  std::vector<Fault> faults;
+  std::vector<Fault> faults;  // With those that were excused since.
   Interface interface;
-  absl::flat_hash_set<const Node*> excused;
   InferenceOptions inference;
   uint64_t refreshed_at = 0;
 };
@@ -111,7 +111,7 @@ absl::Status Transaction::Outermost::Judge(const Model& model, Transaction& edit
   for (Fault& fault : FaultsOf(model, now)) {
     // Nodes that are out of order after sorting are in a cycle, which has its own fault.
     if (fault.kind == Fault::Kind::kOrder ||
-        (fault.kind == Fault::Kind::kCycle && old_cycles-- > 0) || excused.contains(fault.node) ||
+        (fault.kind == Fault::Kind::kCycle && old_cycles-- > 0) ||
         old_messages.contains(fault.message) ||
         old_places.contains({fault.kind, fault.node, fault.value})) {
       continue;
@@ -132,8 +132,7 @@ absl::Status Transaction::Outermost::Judge(const Model& model, Transaction& edit
     old_pins.emplace(pin.size.ToString(), pin.value);
   }
   for (const InferenceResult::Pin& pin : now.pins) {
-    if (pinned.contains(pin.node) || excused.contains(pin.node) ||
-        old_pins.contains({pin.size.ToString(), pin.value}) ||
+    if (pinned.contains(pin.node) || old_pins.contains({pin.size.ToString(), pin.value}) ||
         !told.insert(pin.size.ToString()).second)
       continue;
     std::string message = absl::StrCat(pin.node->Describe(), " works only if ",
@@ -183,7 +182,16 @@ void Transaction::RollBack() {
 }
 
 void Transaction::Excuse(const Node& node) {
-  parent_ ? parent_->Excuse(node) : void(outermost_->excused.insert(&node));
+  if (parent_) return parent_->Excuse(node);
+  const auto accept = [&](const Fault& fault) {
+    outermost_->faults.push_back(fault);
+    model_.state().journal.RecordAside([&faults = outermost_->faults] { faults.pop_back(); });
+  };
+  // An unknown op has no other fault to find, which saves a script of them an inference a line.
+  if (!FactsOf(node).is_known()) return accept({Fault::Kind::kUnknownOp, "", &node});
+  for (const Fault& fault : CurrentInference(model_)->faults) {
+    if (fault.node == &node) accept(fault);
+  }
 }
 
 void Transaction::RefreshShapes(const RefreshOptions& options) {

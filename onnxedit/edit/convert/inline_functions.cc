@@ -62,18 +62,21 @@ absl::StatusOr<EditReport> InlineFunctions(Model& model) {
   } catch (const std::exception& error) {
     return Refused("cannot inline the functions: ", Reword(error));
   }
-  const bool had_faults = !CurrentInference(model)->faults.empty();
+  // The faults that the model came with move to the new nodes. Those of earlier edits must not.
+  const bool has_only_old_faults = !CurrentInference(model)->faults.empty() && edit.Check().ok();
   const std::vector<const Node*> nodes = model.graph().nodes();
   edit.Report(EditReport::Change::OfNodeCount(std::ssize(nodes), inlined.graph().node_size()));
   for (const Node* node : nodes) edit.index().RemoveNode(*node);
   for (onnx::NodeProto& node : *inlined.mutable_graph()->mutable_node())
     edit.index().AddNode(model.graph(), std::move(node));
-  for (const Node* node : had_faults ? model.nodes() : std::vector<const Node*>())
-    edit.Excuse(*node);
   edit.RemoveUnusedFunctions(functions);
   edit.EditHeader(
       [&](onnx::ModelProto& header) { *header.mutable_opset_import() = inlined.opset_import(); });
   edit.RefreshShapes({.same_results = true});
+  const std::shared_ptr<const InferenceResult> now = CurrentInference(model);
+  for (const Fault& fault : now->faults) {
+    if (has_only_old_faults) edit.Excuse(*fault.node);
+  }
   return edit.Commit();
 }
 
