@@ -6,8 +6,8 @@
 #include "absl/container/flat_hash_set.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
+#include "onnxedit/edit/surgery/op_schema.h"
 #include "onnxedit/model/index.h"
-#include "onnxedit/shape/ops.h"
 #include "onnxedit/shapes.h"
 
 namespace onnxedit {
@@ -84,7 +84,7 @@ absl::Status Incomplete(const Model& model, const Boundary& boundary, const Valu
 }
 
 // What inference says, with the file's names and numbers for what it cannot tell.
-onnx::TypeProto BoundaryType(const Value& value, const Shapes& shapes) {
+onnx::TypeProto BoundaryType(const Model& model, const Value& value, const Shapes& shapes) {
   onnx::TypeProto type = shapes[value].ToProto();
   const onnx::TypeProto* declared = value.declared_type();
   if (declared && type.tensor_type().has_shape() &&
@@ -101,8 +101,14 @@ onnx::TypeProto BoundaryType(const Value& value, const Shapes& shapes) {
     const Node& reader = *use.node;
     const Value* other = use.slot < 2 ? reader.input(1 - use.slot) : nullptr;
     if (shapes[value].has_type() || !other || shapes[*other].element_type == 0) continue;
-    if (IsOneOf(reader, {"Add", "Clip", "Concat", "Conv", "Div", "Gemm", "MatMul", "Mul", "Sub"})) {
-      type.mutable_tensor_type()->set_elem_type(shapes[*other].element_type);
+    const onnx::OpSchema* schema = SchemaOf(model, reader.graph(), reader.proto());
+    if (schema && !schema->inputs().empty()) {
+      // One formal input stands for all of a variadic list.
+      const onnx::OpSchema::FormalParameter& first = schema->inputs().front();
+      const bool same_type = schema->inputs().size() == 1
+                                 ? first.GetIsHomogeneous()
+                                 : first.GetTypeStr() == schema->inputs()[1].GetTypeStr();
+      if (same_type) type.mutable_tensor_type()->set_elem_type(shapes[*other].element_type);
     }
   }
   return type;
@@ -124,7 +130,7 @@ absl::Status SetInputs(Transaction& edit, const Boundary& boundary, const Shapes
     }
     info.set_name(input->name());
     *info.mutable_type() =
-        given == boundary.types.end() ? BoundaryType(*input, shapes) : given->second;
+        given == boundary.types.end() ? BoundaryType(edit.model(), *input, shapes) : given->second;
     if (!ValueShape::FromProto(info.type()).has_type()) {
       return Refused("the type of ", Quote(input->name()), " cannot be inferred; give it as ",
                      Quote(input->name() + "=float32[1,3]"));
