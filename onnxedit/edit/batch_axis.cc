@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "onnxedit/base/text.h"
-#include "onnxedit/shape/ops.h"
+#include "onnxedit/ops/op_facts.h"
 
 namespace onnxedit {
 namespace {
@@ -17,30 +17,24 @@ size_t RankOf(const Shapes& shapes, const Value* value) {
   return value && shapes[*value].dims ? shapes[*value].dims->size() : 0;
 }
 
-bool IsRecurrent(const Node& node) { return IsOneOf(node, {"GRU", "LSTM", "RNN"}); }
-
 Role RoleIn(const Use& use, const Shapes& shapes, bool reshaped) {
   const Node& node = *use.node;
+  const OpFacts& op = FactsOf(node);
+  const InputRole role = op.role(use.slot);
   const size_t rank = RankOf(shapes, node.input(use.slot));
-  if (IsRecurrent(node)) {
-    if (use.slot >= 1 && use.slot <= 3) return Role::kWeight;
-    const bool second = use.slot >= 5 || (use.slot == 0 && !reshaped);
+  if (role == InputRole::kWeight || role == InputRole::kBias) return Role::kWeight;
+  if (op.Has(kRecurrent) && role == InputRole::kData) {
+    const bool second = use.slot > 0 || !reshaped;
     return second && node.IntAttribute("layout", 0) == 0 ? Role::kBatchSecond : Role::kData;
   }
-  if (IsOneOf(node, {"ConstantOfShape", "If", "Range", "Shape", "Size"})) return Role::kSetting;
-  if (IsOneOf(node, kBroadcastingOps))
+  if (op.kind == OpKind::kBroadcast)
     return rank < RankOf(shapes, node.output()) ? Role::kWeight : Role::kData;
-  if (IsOneOf(node, {"Loop", "NonMaxSuppression"}))
-    return (use.slot < 2) == node.Is("Loop") ? Role::kSetting : Role::kData;
-  if (use.slot == 0) return Role::kData;
-  if (IsOneOf(node, {"Clip", "Dropout", "Expand", "Pad", "Reshape", "Resize", "Slice", "Tile",
-                     "TopK", "Trilu"})) {
-    return Role::kSetting;
-  }
-  const bool is_weight = IsOneOf(node, {"BatchNormalization", "Conv", "ConvTranspose", "Gemm",
-                                        "InstanceNormalization", "LayerNormalization", "PRelu"}) ||
-                         (node.Is("MatMul") && rank <= 2);
-  return is_weight ? Role::kWeight : Role::kData;
+  if (node.Is("MatMul") && use.slot == 1 && rank <= 2) return Role::kWeight;
+  // Indices, and positions such as a sampling grid, often come with each sample.
+  const bool has_samples = role == InputRole::kData || (role == InputRole::kScale && rank > 2) ||
+                           (role == InputRole::kShapeOnly && rank > 1) ||
+                           (role == InputRole::kIndex && !node.Is("Slice"));
+  return has_samples ? Role::kData : Role::kSetting;
 }
 
 // What the input is to its readers, past a few ops that only pass it on.
@@ -50,10 +44,10 @@ Role RoleOf(const Value& value, const Shapes& shapes, int depth = 0, bool reshap
       value.is_output() || (depth == 0 && value.uses().empty()) ? Role::kData : Role::kSetting;
   for (const Use use : value.uses()) {
     const Node& node = *use.node;
-    const bool pointwise = IsOneOf(node, kPointwiseOps);
+    const OpKind kind = FactsOf(node).kind;
+    const bool pointwise = kind == OpKind::kPointwise;
     if (use.slot != 0 || depth == kFurthest ||
-        (!pointwise && !IsOneOf(node, kReshapingOps) &&
-         !IsOneOf(node, {"Gather", "Slice", "Split"}))) {
+        (!pointwise && kind != OpKind::kReshape && !IsOneOf(node, {"Gather", "Slice", "Split"}))) {
       role = std::max(role, RoleIn(use, shapes, reshaped));
       continue;
     }
@@ -117,6 +111,15 @@ std::vector<BatchAxis> FindBatchAxes(const Model& model, const Shapes& shapes) {
     entry.axis.reset();
   }
   return found;
+}
+
+bool IsSurelyBatch(const std::vector<BatchAxis>& axes, const Shapes& shapes) {
+  return std::ranges::any_of(axes, [&](const BatchAxis& entry) {
+    if (!entry.axis) return false;
+    const Shape& dims = *shapes[*entry.input].dims;
+    const bool may_be_time = dims.size() == 1 || (dims.size() == 3 && dims[1] == 1);
+    return dims[*entry.axis] == 1 || IsCalledBatch(dims[*entry.axis]) || !may_be_time;
+  });
 }
 
 }  // namespace onnxedit

@@ -8,7 +8,7 @@
 #include "onnxedit/dims.h"
 #include "onnxedit/edit/batch_axis.h"
 #include "onnxedit/edit/inline_if.h"
-#include "onnxedit/edit/repair/repair.h"
+#include "onnxedit/edit/repair/steps.h"
 #include "onnxedit/model/index.h"
 #include "onnxedit/select.h"
 #include "onnxedit/shape/decoder.h"
@@ -42,8 +42,8 @@ onnx::TypeProto DeclaredType(const Value& value) {
 
 class DimsSetter {
  public:
-  DimsSetter(Transaction& edit, const SetDimsOptions& options)
-      : edit_(edit), model_(edit.model()), options_(options), before_(CurrentInference(model_)) {
+  DimsSetter(Model& model, Transaction& edit, const SetDimsOptions& options)
+      : edit_(edit), model_(model), options_(options), before_(CurrentInference(model_)) {
     for (const Graph* scope : model_.scopes()) {
       if (scope->root().function()) continue;  // Its symbols are its own.
       for (const Role role : {Role::kInput, Role::kOutput, Role::kRecord}) {
@@ -66,9 +66,13 @@ class DimsSetter {
     ABSL_RETURN_IF_ERROR(TakeNamed(dims));
     ABSL_RETURN_IF_ERROR(TakeBatch());
     ABSL_RETURN_IF_ERROR(TakeSymbols());
-    ABSL_RETURN_IF_ERROR(WriteInputs());
-    SubstituteInside();
-    if (!options_.keep_targets) ABSL_RETURN_IF_ERROR(RepairBakedSizes(edit_, before_, change_));
+    ABSL_ASSIGN_OR_RETURN(const InputTypes types, NewInputTypes());
+    if (options_.keep_targets) {
+      ABSL_RETURN_IF_ERROR(DeclareInputs(edit_, types));
+      SubstituteInside();
+    } else {
+      ABSL_RETURN_IF_ERROR(ChangeInputs(model_, types, change_, [&] { SubstituteInside(); }));
+    }
     ABSL_RETURN_IF_ERROR(RemoveDeadEnds());
     edit_.RefreshShapes({.all = true});
     const std::shared_ptr<const InferenceResult> now = CurrentInference(model_);
@@ -152,8 +156,9 @@ class DimsSetter {
 
   absl::Status TakeBatch() {
     const std::vector<BatchAxis> axes = FindBatchAxes(model_, Shapes(before_));
+    const bool has_batch = options_.batch || IsSurelyBatch(axes, Shapes(before_));
     for (const BatchAxis& entry : axes) {
-      if (entry.axis) change_.batch_axes.emplace_back(entry.input, *entry.axis);
+      if (entry.axis && has_batch) change_.batch_axes.emplace_back(entry.input, *entry.axis);
     }
     if (!options_.batch) return absl::OkStatus();
     ABSL_RETURN_IF_ERROR(CheckRange(*options_.batch));
@@ -161,7 +166,6 @@ class DimsSetter {
       return Refused("no input carries a batch; give the dims by name");
     if (*options_.batch == 0)
       return Invalid("a batch of 0 holds nothing; -1 or a name makes it dynamic");
-    change_.batch_is_meant = true;
     const DimSpec batch = options_.batch->number == -1 ? Fresh("batch") : *options_.batch;
     for (const auto& [input, axis, why_not] : axes) {
       const std::string name = Quote(input->name());
@@ -230,7 +234,8 @@ class DimsSetter {
     Write(result.is_constant() ? DimSpec(number) : DimSpec(result.ToString()), dim);
   }
 
-  absl::Status WriteInputs() {
+  absl::StatusOr<InputTypes> NewInputTypes() {
+    InputTypes types;
     for (const Port* port : model_.graph().ports(Role::kInput)) {
       const Value& input = port->listed();
       const auto given = given_.find(&input);
@@ -254,11 +259,9 @@ class DimsSetter {
         NoteChange(input, axis++, old, dim);
       });
       ABSL_RETURN_IF_ERROR(status);
-      if (type.SerializeAsString() != port->proto().type().SerializeAsString()) {
-        ABSL_RETURN_IF_ERROR(edit_.Declare(input, type));
-      }
+      types.emplace_back(&input, std::move(type));
     }
-    return absl::OkStatus();
+    return types;
   }
 
   void NoteChange(const Value& input, size_t axis, const Dimension& old, const Dimension& now) {
@@ -284,6 +287,7 @@ class DimsSetter {
       if (!value.is_known()) values.erase(symbol);
     }
     for (const Port* port : ports_) {
+      if (port->is_removed()) continue;
       if (port->listed().is_input() && port->listed().graph().is_main()) continue;
       onnx::TypeProto type = port->proto().type();
       bool changed = false;
@@ -364,7 +368,7 @@ class DimsSetter {
   }
 
   Transaction& edit_;
-  const Model& model_;
+  Model& model_;
   const SetDimsOptions& options_;
   const std::shared_ptr<const InferenceResult> before_;
   std::vector<const Port*> ports_;
@@ -385,7 +389,7 @@ absl::StatusOr<EditReport> SetDims(Model& model, const NamedDims& dims,
   }
   Transaction edit(model);
   edit.RefreshShapes();
-  ABSL_RETURN_IF_ERROR(DimsSetter(edit, options).Run(dims));
+  ABSL_RETURN_IF_ERROR(DimsSetter(model, edit, options).Run(dims));
   return edit.Commit();
 }
 

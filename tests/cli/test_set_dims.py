@@ -216,7 +216,10 @@ def test_batch_leaves_flags_and_lstm_states():
 
 def test_nothing_stale_behind_an_unknown_op():
     model = parse("g (float[1,3] x) => (float[1,3] y) { p = MyPlugin_TRT(x) y = Relu(p) }")
-    out = edit("set-dims", model, "x=4,3", check=False)
+    assert shapes(edit("set-dims", model, "x=1,5", check=False))["y"][1] != 3
+    # Nothing says that the plugin keeps samples apart.
+    assert "MyPlugin_TRT" in refusal("set-dims", "in.onnx", "x=4,3")
+    out = edit("set-dims", model, "x=4,3", "--keep-targets", check=False)
     assert shapes(out)["x"] == [4, 3]
     assert shapes(out)["y"][0] != 1
 

@@ -43,7 +43,7 @@ Dim Growth::Was(const Dim& old) const {
 }
 
 std::optional<Sizes> Growth::SizesOf(const Value& value) const {
-  const std::optional<Shape>& before = inference_.Before(value).dims;
+  const std::optional<Shape>& before = inference_.Before(Original(value)).dims;
   const std::optional<Shape>& now = inference_.Now(value).dims;
   if (!before || !now || before->size() != now->size()) return std::nullopt;
   Sizes sizes{*before, *now};
@@ -53,7 +53,7 @@ std::optional<Sizes> Growth::SizesOf(const Value& value) const {
 
 std::optional<Dims> Growth::OldSample(const Value& value) const {
   constexpr std::array<int64_t, 8> kPrimes = {1009, 1013, 1019, 1021, 1031, 1033, 1039, 1049};
-  ValueShape sample = inference_.Before(value);
+  ValueShape sample = inference_.Before(Original(value));
   if (!sample.dims) return std::nullopt;
   for (Dim& dim : *sample.dims) {
     dim = dim.Substitute([&](const Dim& symbol) -> Dim {
@@ -65,38 +65,24 @@ std::optional<Dims> Growth::OldSample(const Value& value) const {
   return sample.static_dims();
 }
 
-std::optional<BatchPlace> Growth::BatchOf(const Value& value) const {
-  const auto found = places_.find(&value);
-  return found == places_.end() ? std::nullopt : std::optional(found->second);
+bool Growth::IsOpaque(const Value& value) const {
+  const std::optional<Shape>& dims = inference_.Now(value).dims;
+  return !dims || std::ranges::any_of(*dims, &Dim::is_opaque);
 }
 
-void Growth::FollowBatch(const Value& value, const Sizes& sizes) {
-  const auto adopt = [&](const Dim& was, const Dim& now, size_t likely, int64_t outer) {
-    for (size_t step = 0; step < sizes.rank(); ++step) {
-      const size_t axis = (likely + step) % sizes.rank();
-      if (sizes.was[axis] != was || sizes.now[axis] != now) continue;
-      SetBatch(value, {axis, outer});
-      return true;
-    }
-    return false;
-  };
-  const Node* node = value.producer();
-  for (const Value* input : node ? node->inputs() : std::span<const Value* const>()) {
-    const std::optional<BatchPlace> place = input ? BatchOf(*input) : std::nullopt;
-    const std::optional<Sizes> from = place ? SizesOf(*input) : std::nullopt;
-    if (!from || place->axis >= from->rank()) continue;
-    size_t likely = place->axis;
-    if (const onnx::AttributeProto* perm =
-            node->Is("Transpose") ? node->attribute("perm") : nullptr) {
-      likely = std::ranges::find(perm->ints(), place->axis) - perm->ints().begin();
-    }
-    if (adopt(from->was[place->axis], from->now[place->axis], likely, place->outer)) return;
+bool Growth::IsLiteral(const Value& value) const {
+  constexpr size_t kLongestSearch = 64;
+  std::vector<const Value*> pending = {&value};
+  for (size_t i = 0; i < pending.size(); ++i) {
+    if (pending[i] == nullptr || pending[i]->has_data()) continue;
+    const Node* node = pending[i]->producer();
+    if (node == nullptr || pending.size() > kLongestSearch) return false;
+    std::ranges::copy(node->inputs(), std::back_inserter(pending));
   }
-  // Out of subgraphs and functions, and in values that are made from a shape.
-  adopt(old_batch_, new_batch_, 0, 1);
+  return true;
 }
 
-void Growth::See(const Value& value) {
+void Growth::See(const Value& value, std::optional<size_t> batch_axis) {
   const std::optional<Sizes> sizes = SizesOf(value);
   if (!sizes) return;
   for (size_t axis = 0; axis < sizes->rank(); ++axis) {
@@ -106,15 +92,13 @@ void Growth::See(const Value& value) {
       sources.push_back({&value, axis});
   }
   if (!sizes->AnyGrew()) return;
-  if (batch_grew() && !places_.contains(&value)) FollowBatch(value, *sizes);
   const auto learn = [&](const std::string& key, const Shape& now) {
     const auto [entry, is_new] = became_.try_emplace(key, now);
     if (entry->second != now) entry->second.reset();
   };
-  const std::optional<BatchPlace> batch = BatchOf(value);
   bool spatial = false;
   for (size_t axis = 0; axis < sizes->rank(); ++axis) {
-    if (!sizes->Grew(axis) || (batch && batch->axis == axis)) continue;
+    if (!sizes->Grew(axis) || batch_axis == axis) continue;
     learn(sizes->was[axis].ToString(), {sizes->now[axis]});
     spatial |= axis >= 2;
   }
@@ -136,9 +120,19 @@ bool Growth::Start(const Model& model) {
       old_batch_ = sizes->was[axis].constant().value_or(0);
       new_batch_ = sizes->now[axis];
     }
-    if (sizes->now[axis] == new_batch_) SetBatch(*input, {axis});
+    if (sizes->now[axis] == new_batch_) batch_inputs_.push_back({input, axis});
   }
-  for (const Value* input : model.required_inputs()) See(*input);
+  for (const Value* input : model.required_inputs()) {
+    const auto batch = std::ranges::find(batch_inputs_, input, &Source::value);
+    const auto batch_axis =
+        batch == batch_inputs_.end() ? std::nullopt : std::optional(batch->axis);
+    See(*input, batch_axis);
+    const std::optional<Sizes> sizes = SizesOf(*input);
+    for (size_t axis = 0; sizes && sizes->rank() >= 4 && axis < sizes->rank(); ++axis) {
+      if (sizes->Grew(axis) && axis != batch_axis)
+        picture_sides_.insert(sizes->was[axis].constant().value_or(0));
+    }
+  }
   return any_grew;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "onnxedit/edit/repair/repair.h"
 
 namespace onnxedit {
@@ -28,11 +29,12 @@ struct Sizes {
 // Where the batch lies: within `axis`, after a factor of `outer`. In [sequence * batch, width],
 // `outer` is the old sequence length.
 struct BatchPlace {
-  size_t axis;
+  size_t axis = 0;
   int64_t outer = 1;
+  bool operator==(const BatchPlace&) const = default;
 };
 
-// Follows, value by value, how sizes have changed and where the batch has gone.
+// Follows, value by value, how sizes have changed.
 class Growth {
  public:
   struct Source {
@@ -46,37 +48,57 @@ class Growth {
   bool Start(const Model& model);
 
   Inference& inference() const { return inference_; }
+  // Says that a value which a repair has added takes the place of `original`.
+  void StandsFor(const Value& added, const Value& original) {
+    originals_.emplace(&added, &Original(original));
+  }
+  // An old size in today's symbols.
+  Dim Was(const Dim& old) const;
   // Nothing if the rank is unknown or has changed.
   std::optional<Sizes> SizesOf(const Value& value) const;
+  // Whether its rank or a dim cannot be inferred.
+  bool IsOpaque(const Value& value) const;
   // The old dims as numbers, with a large prime for each symbol; for finding positions.
   std::optional<Dims> OldSample(const Value& value) const;
+  // Whether it is computed from constants alone, and from no value's shape.
+  bool IsLiteral(const Value& value) const;
 
   // Whether a batch of a fixed size has become another.
   bool batch_grew() const { return old_batch_ > 0; }
   int64_t old_batch() const { return old_batch_; }
   const Dim& new_batch() const { return new_batch_; }
-  std::optional<BatchPlace> BatchOf(const Value& value) const;
-  void SetBatch(const Value& value, BatchPlace place) { places_.insert_or_assign(&value, place); }
+  // The inputs that have the new batch, each with its axis.
+  const std::vector<Source>& batch_inputs() const { return batch_inputs_; }
 
-  // Learns from a value that has been inferred.
-  void See(const Value& value);
+  // Learns from a value that has been inferred. The batch is on `batch_axis`, if anywhere.
+  void See(const Value& value, std::optional<size_t> batch_axis);
   // What a size, or the spatial sizes of an image, became elsewhere; nothing if several things.
   std::optional<Dim> Became(const Dim& was) const;
   std::optional<Shape> Became(const Shape& spatial) const;
+  // Whether any axis that had this size has another now.
+  bool HasChanged(int64_t size) const {
+    return size == old_batch_ || became_.contains(Dim(size).ToString());
+  }
+  // The same, for the axes of inputs of rank 4 or more.
+  bool WasSideOfPicture(int64_t size) const { return picture_sides_.contains(size); }
   // A value visible in `scope` that has a dim of that size.
   std::optional<Source> SourceOf(const Dim& size, const Graph& scope) const;
 
  private:
-  Dim Was(const Dim& old) const;
-  void FollowBatch(const Value& value, const Sizes& sizes);
+  const Value& Original(const Value& value) const {
+    const auto found = originals_.find(&value);
+    return found == originals_.end() ? value : *found->second;
+  }
 
   Inference& inference_;
   const DimsChange& change_;
   // Symbols that the old graph worked with one value of, and so were baked in all the same.
   absl::flat_hash_map<std::string, int64_t> pinned_;
+  absl::flat_hash_map<const Value*, const Value*> originals_;
   int64_t old_batch_ = 0;
   Dim new_batch_;
-  absl::flat_hash_map<const Value*, BatchPlace> places_;
+  std::vector<Source> batch_inputs_;
+  absl::flat_hash_set<int64_t> picture_sides_;
   absl::flat_hash_map<std::string, std::optional<Shape>> became_;
   absl::flat_hash_map<std::string, std::vector<Source>> sources_;
   mutable absl::flat_hash_map<std::string, int64_t> samples_;

@@ -4,20 +4,21 @@
 #include <limits>
 
 #include "onnxedit/base/errors.h"
+#include "onnxedit/base/text.h"
 #include "onnxedit/edit/repair/growth.h"
-#include "onnxedit/edit/repair/mixing.h"
+#include "onnxedit/edit/repair/old_sizes.h"
 #include "onnxedit/edit/repair/reshape_plan.h"
+#include "onnxedit/edit/repair/sample_flow.h"
 #include "onnxedit/edit/repair/targets.h"
-#include "onnxedit/shape/ops.h"
+#include "onnxedit/model/attributes.h"
+#include "onnxedit/ops/parameters.h"
 
 namespace onnxedit {
 namespace {
 
 template <typename... Parts>
-absl::Status Undecided(const Node& node, const Parts&... why) {
-  return Refused(
-      node.Describe(), " ", why...,
-      ". Export the model with these dims, or change that node yourself and pass --keep-targets");
+absl::Status Refuse(const Node& node, const Parts&... why) {
+  return Undecided(&node, absl::StrCat(why...));
 }
 
 // The target that gives `dims`, with 0 and -1 in place of what is not a number.
@@ -42,75 +43,113 @@ Shape ReshapeTarget(const Node& node, const Shape& dims, const Shape& input) {
   return target;
 }
 
+// Whether neighbouring axes have changed, and their product has not.
+bool ChangesCancel(const Sizes& sizes) {
+  for (size_t first = 0; first < sizes.rank(); ++first) {
+    Dim was = sizes.was[first];
+    Dim now = sizes.now[first];
+    for (size_t last = first + 1; sizes.Grew(first) && last < sizes.rank(); ++last) {
+      was = was * sizes.was[last];
+      now = now * sizes.now[last];
+      if (was == now) return true;
+    }
+  }
+  return false;
+}
+
 class Repairer {
  public:
   Repairer(Transaction& edit, const InferenceResult& before, const DimsChange& change,
-           Inference& inference)
+           BatchGuess guess, Inference& inference)
       : edit_(edit),
         model_(edit.model()),
-        change_(change),
+        guess_(guess),
         inference_(inference),
-        growth_(inference, before, change) {}
+        growth_(inference, before, change),
+        samples_(model_, growth_),
+        old_sizes_(model_, growth_) {}
 
-  void Visit(const Node& node) {
-    if (!active_) active_ = growth_.Start(model_);
-    if (!*active_ || !status_.ok() || !node.output() || node.output()->has_data()) return;
-    // The inputs of subgraphs and functions, and the results of nodes that have them.
+  void BeforeNode(const Node& node) {
+    if (!active_) Start();
+    if (!*active_ || !status_.ok() || (node.output() && node.output()->has_data())) return;
+    // The inputs of subgraphs and functions have no node to learn from.
     for (const Value* input : node.inputs()) {
-      if (input && !input->has_data()) growth_.See(*input);
+      if (input && input->is_input()) See(*input);
     }
-    if (!node.subgraphs().empty() || model_.FunctionCalledBy(node)) return;
-    inference_.Update(node);
-    status_ = Repair(node);
-    if (status_.ok() && !node.is_removed()) status_ = CheckSamples(node);
+    if (growth_.batch_grew()) samples_.Enter(node);
+    old_sizes_.Enter(node);
+    if (const Repair repair = RepairFor(node); repair && node.input(0) && node.output()) {
+      inference_.Update(node);
+      status_ = (this->*repair)(node);
+    }
   }
 
-  absl::Status Finish() const {
-    ABSL_RETURN_IF_ERROR(status_);
-    // Otherwise, axis 0 may be no batch at all.
-    if (!change_.batch_is_meant && repaired_.empty()) return absl::OkStatus();
-    ABSL_RETURN_IF_ERROR(mixed_);
-    for (const Value* output : model_.graph().outputs()) {
-      const std::optional<BatchPlace> place = growth_.BatchOf(*output);
-      if (place && place->outer != 1 && output->producer()) {
-        return Undecided(*output->producer(), "would interleave the samples along axis ",
-                         place->axis, " of an output");
-      }
+  void AfterNode(const Node& node, const onnx::NodeProto& proto) {
+    if (active_ != true || !status_.ok()) return;
+    if (growth_.batch_grew()) samples_.Leave(node, proto);
+    old_sizes_.Leave(node);
+    for (const Value* output : node.outputs()) {
+      if (output) See(*output);
     }
-    return absl::OkStatus();
+  }
+
+  absl::StatusOr<RepairOutcome> Finish() {
+    if (!active_) Start();
+    if (outcome_.changes_cancel || !*active_) return outcome_;
+    ABSL_RETURN_IF_ERROR(status_);
+    for (const Value* output : model_.graph().outputs()) {
+      if (growth_.batch_grew()) ABSL_RETURN_IF_ERROR(CheckSamples(*output));
+    }
+    if (const std::optional<OldSizes::Finding> finding = old_sizes_.Find())
+      return Undecided(finding->node, finding->reason);
+    return outcome_;
   }
 
  private:
-  absl::Status Repair(const Node& node) {
-    if (node.input(0) == nullptr) return absl::OkStatus();
-    if (IsOneOf(node, kReshapingOps)) return Reshape(node);
-    if (node.Is("Resize")) return Resize(node);
-    if (node.Is("Expand")) return Expand(node);
-    if (node.Is("Slice")) return Slice(node);
-    if (IsOneOf(node, {"AveragePool", "MaxPool"})) return Pool(node);
-    if (IsOneOf(node, {"Concat", "GRU", "LSTM", "RNN"}) || IsOneOf(node, kBroadcastingOps))
-      return Join(node);
-    return absl::OkStatus();
+  using Repair = absl::Status (Repairer::*)(const Node&);
+
+  void Start() {
+    active_ = growth_.Start(model_);
+    for (const auto& [input, axis] : growth_.batch_inputs()) samples_.StartAt(*input, axis);
   }
 
-  absl::Status CheckSamples(const Node& node) {
-    if (!growth_.batch_grew()) return absl::OkStatus();
-    inference_.Update(node);
-    for (const Value* output : node.outputs()) {
-      if (output) growth_.See(*output);
+  void See(const Value& value) {
+    const std::optional<BatchPlace> place = samples_.PlaceOf(value);
+    growth_.See(value, place ? std::optional(place->axis) : std::nullopt);
+  }
+
+  static Repair RepairFor(const Node& node) {
+    const OpFacts& op = FactsOf(node);
+    if (op.kind == OpKind::kReshape) return &Repairer::Reshape;
+    if (op.kind == OpKind::kBroadcast || op.Has(kRecurrent) || node.Is("Concat"))
+      return &Repairer::Join;
+    if (node.Is("Resize")) return &Repairer::Resize;
+    if (node.Is("Expand")) return &Repairer::Expand;
+    if (node.Is("Slice")) return &Repairer::Slice;
+    if (node.Is("Gather")) return &Repairer::Gather;
+    if (node.Is("TopK")) return &Repairer::TopK;
+    return IsOneOf(node, {"AveragePool", "MaxPool"}) ? &Repairer::Pool : nullptr;
+  }
+
+  absl::Status CheckSamples(const Value& output) const {
+    const Samples samples = samples_[&output];
+    if (samples.kind == Samples::Kind::kMixed) return Undecided(samples.culprit, samples.reason);
+    const std::optional<Sizes> sizes = growth_.SizesOf(output);
+    const bool starts_with_old_batch =
+        sizes && sizes->rank() > 0 && !sizes->Grew(0) && sizes->was[0] == growth_.old_batch();
+    const auto refuse = [&](std::string_view what) {
+      return Undecided(output.producer(), absl::StrCat(what, " output ", Quote(output.name())));
+    };
+    if (samples.kind != Samples::Kind::kPerSample) {
+      const bool is_left = starts_with_old_batch && old_sizes_.IsFromConstants(&output) &&
+                           samples.kind == Samples::Kind::kShared;
+      return is_left ? refuse("would keep the old batch in") : absl::OkStatus();
     }
-    const Mixing mixing = MixingOf(growth_, node, model_.opset(node.graph()).value_or(0));
-    if (mixing == Mixing::kMixesSamples) {
-      mixed_.Update(Undecided(
-          node, "works across the batch, so each sample's result would depend on the others"));
-    } else if (mixing == Mixing::kDropsSamples) {
-      mixed_.Update(
-          Undecided(node, "picks samples by their position, so the others would be lost"));
-      const bool looks_batched = growth_.old_batch() == 1 &&
-                                 inference_.Now(*node.input(0)).dims.value_or(Shape()).size() > 1;
-      if (looks_batched) return mixed_;
-    }
-    return change_.batch_is_meant ? mixed_ : absl::OkStatus();
+    if (samples.stride) return refuse("would put each sample's position in the batch into");
+    if (samples.place.outer != 1) return refuse("would interleave the samples in");
+    if (starts_with_old_batch && sizes->was[samples.place.axis] != growth_.old_batch())
+      return refuse("would merge the batch into another axis of");
+    return absl::OkStatus();
   }
 
   absl::Status Retarget(const Node& node, int slot, const Shape& entries) {
@@ -118,7 +157,7 @@ class Repairer {
     const bool is_first = repaired_.insert(&node).second;
     ABSL_ASSIGN_OR_RETURN(const bool done,
                           is_first ? SetTarget(edit_, growth_, node, slot, entries) : false);
-    if (!done) return Undecided(node, "has the old size baked in, and no one target suits the new");
+    if (!done) return Refuse(node, "has the old size baked in, and no one target suits the new");
     inference_.Update(node);
     return absl::OkStatus();
   }
@@ -137,26 +176,15 @@ class Repairer {
   }
 
   absl::Status Reshape(const Node& node) {
-    const Facts& input = inference_.Now(*node.input(0));
     const std::optional<Sizes> in = growth_.SizesOf(*node.input(0));
-    const bool is_opaque = !input.dims || std::ranges::any_of(*input.dims, &Dim::is_opaque);
-    if (!in || !in->AnyGrew()) {
-      const bool starts_with_batch = node.Is("Reshape") && IsBaked(node.input(1), 0) &&
-                                     growth_.batch_grew() &&
-                                     Unmoved(node.input(1))->front().value == growth_.old_batch();
-      if (!starts_with_batch || !input.disturbed || !is_opaque) return absl::OkStatus();
-      return Undecided(
-          node, "may have the old batch baked in, but the size of its input cannot be inferred");
-    }
-    if (node.Is("Squeeze") && growth_.BatchOf(*node.input(0)) &&
-        inference_.Before(*node.output()).dims && !growth_.SizesOf(*node.output())) {
-      mixed_.Update(Undecided(node, "has no axes, and dropped the old batch with the other 1s"));
-    }
-    const std::optional<ReshapePlan> plan = PlanReshape(growth_, node);
-    if (plan && plan->batch) growth_.SetBatch(*node.output(), *plan->batch);
-    const std::optional<Shape>& actual = inference_.Now(*node.output()).dims;
-    if (!node.Is("Reshape") || (plan && actual == plan->dims)) return absl::OkStatus();
-    if (plan) return Retarget(node, 1, ReshapeTarget(node, plan->dims, in->now));
+    if (!in || !in->AnyGrew() || samples_[node.input(0)].kind == Samples::Kind::kMixed)
+      return absl::OkStatus();
+    outcome_.changes_cancel |= ChangesCancel(*in);
+    if (!node.Is("Reshape")) return absl::OkStatus();
+    const std::optional<Shape> plan =
+        PlanReshape(growth_, node, samples_.PlaceOf(*node.input(0)), guess_);
+    if (plan && inference_.Now(*node.output()).dims == plan) return absl::OkStatus();
+    if (plan) return Retarget(node, 1, ReshapeTarget(node, *plan, in->now));
     const Elements* target = Unmoved(node.input(1));
     bool any_baked = node.input(1) == nullptr;
     bool any_follows = false;
@@ -164,21 +192,9 @@ class Repairer {
       (IsBaked(node.input(1), i) ? any_baked : any_follows) = true;
     }
     if (!any_baked || any_follows) return absl::OkStatus();
-    return Undecided(node, "has the old size baked in: it made ", FormatDims(in->was), " into ",
-                     FormatDims(inference_.Before(*node.output()).dims.value_or(Shape())),
-                     ", which does not tell what to make of ", FormatDims(in->now));
-  }
-
-  // Whether the value is an input, give or take casts and scaling.
-  static bool IsRawInput(const Value* value) {
-    for (int step = 0; value && value->producer() && step < 8; ++step) {
-      const Node& node = *value->producer();
-      if (!IsOneOf(node, kPointwiseOps) &&
-          !IsOneOf(node, {"Div", "Mul", "Sub", "Transpose", "Unsqueeze"}))
-        break;
-      value = node.input(0);
-    }
-    return value && value->is_input() && value->graph().is_main();
+    return Refuse(node, "has the old size baked in: it made ", FormatDims(in->was), " into ",
+                  FormatDims(inference_.Before(*node.output()).dims.value_or(Shape())),
+                  ", which does not tell what to make of ", FormatDims(in->now));
   }
 
   absl::Status Resize(const Node& node) {
@@ -187,7 +203,7 @@ class Repairer {
     const Elements* target = Unmoved(node.input(3));
     if (!in || !out || !target || target->empty() || in->rank() != out->rank())
       return absl::OkStatus();
-    const std::optional<BatchPlace> batch = growth_.BatchOf(*node.input(0));
+    const std::optional<BatchPlace> batch = samples_.PlaceOf(*node.input(0));
     const bool raw = IsRawInput(node.input(0));
     // A feature map is resized to match another, or by a whole factor. A picture is resized to
     // what the network takes.
@@ -216,8 +232,8 @@ class Repairer {
         size = raw ? Dim() : ExactDiv(in->now[axis], down);
       }
       if (!size.is_known()) {
-        return Undecided(node, "resizes ", FormatDims(in->was), " to ", FormatDims(out->was),
-                         ", which does not tell whether that size should follow the input's");
+        return Refuse(node, "resizes ", FormatDims(in->was), " to ", FormatDims(out->was),
+                      ", which does not tell whether that size should follow the input's");
       }
       changed |= size != old;
     }
@@ -246,33 +262,96 @@ class Repairer {
                                                                        : Retarget(node, 1, entries);
   }
 
+  // A parameter's numbers, if the edit has left them as they were.
+  std::optional<Dims> BakedNumbers(const Node& node, std::string_view name) {
+    const Value* list = ParameterInput(model_, node, name);
+    if (list == nullptr) {
+      const onnx::AttributeProto* attribute = node.attribute(name);
+      if (attribute && attribute->has_i()) return Dims{attribute->i()};
+      return attribute ? Dims(attribute->ints().begin(), attribute->ints().end()) : Dims();
+    }
+    return BakedNumbers(*list);
+  }
+  std::optional<Dims> BakedNumbers(const Value& list) {
+    const std::optional<Tensor> now = inference_.Now(list).static_contents();
+    return now && now == inference_.Before(list).static_contents()
+               ? std::optional(now->ToVector<int64_t>())
+               : std::nullopt;
+  }
+
+  // The old size of an input's axis, if it has grown and does not hold the batch.
+  std::optional<int64_t> OldSizeOfGrown(const Value& value, int64_t signed_axis) {
+    const std::optional<Sizes> sizes = growth_.SizesOf(value);
+    const std::optional<size_t> axis = sizes ? Axis(signed_axis, sizes->rank()) : std::nullopt;
+    return axis && sizes->Grew(*axis) && !growth_.batch_grew() ? sizes->was[*axis].constant()
+                                                               : std::nullopt;
+  }
+
   absl::Status Slice(const Node& node) {
     const std::optional<Sizes> in = growth_.SizesOf(*node.input(0));
-    if (!in || !Unmoved(node.input(2)) || (node.input(3) && !Unmoved(node.input(3))))
-      return absl::OkStatus();
-    const Shape old = EntriesOf(*node.input(2));
-    Shape ends = old;
+    const std::optional<Dims> axes = BakedNumbers(node, "axes");
+    const std::optional<Dims> starts = BakedNumbers(node, "starts");
+    const std::optional<Dims> old = BakedNumbers(node, "ends");
+    if (!in || !axes || !old) return absl::OkStatus();
+    const std::optional<BatchPlace> batch = samples_.PlaceOf(*node.input(0));
+    Dims ends = *old;
     for (size_t i = 0; i < ends.size(); ++i) {
-      auto axis = std::optional(i);
-      if (node.input(3)) {
-        const Shape axes = EntriesOf(*node.input(3));
-        axis = i < axes.size() ? Axis(axes[i].constant().value_or(in->rank()), in->rank())
-                               : std::nullopt;
+      const std::optional<size_t> axis = Axis(i < axes->size() ? (*axes)[i] : i, in->rank());
+      if (!axis || !in->Grew(*axis)) continue;
+      if (batch && batch->axis == *axis) {
+        // No end that lay at or past the old batch was meant to cut it.
+        const bool cuts_now = !Dim(ends[i]).IsAtLeast(in->now[*axis]);
+        if (Dim(ends[i]).IsAtLeast(in->was[*axis]) && cuts_now &&
+            inference_.Now(*node.output()).dims.value_or(Shape(in->rank()))[*axis] !=
+                in->now[*axis])
+          ends[i] = std::numeric_limits<int32_t>::max();
+      } else if (in->was[*axis] == ends[i] && !Dim(ends[i]).IsAtLeast(in->now[*axis])) {
+        return Refuse(node, "ends at the old size, ", ends[i],
+                      ", which may be a limit or may mean the end");
+      } else if (!growth_.batch_grew()) {
+        // Such as the border between two feature maps that were joined.
+        for (const int64_t bound : {ends[i], starts && i < starts->size() ? (*starts)[i] : 0}) {
+          if (bound > 1 && in->was[*axis] != bound && growth_.HasChanged(bound))
+            return Refuse(node, "cuts at ", bound, ", which was the size of another axis");
+        }
       }
-      if (!axis || *axis >= in->rank() || !in->Grew(*axis) || !IsBaked(node.input(2), i) ||
-          ends[i] != in->was[*axis] || ends[i].IsAtLeast(in->now[*axis])) {
-        continue;
-      }
-      const std::optional<BatchPlace> batch = growth_.BatchOf(*node.input(0));
-      if (!batch || batch->axis != *axis) {
-        return Undecided(node, "ends at the old size, ", ends[i].ToString(),
-                         ", which may be a limit or may mean the end");
-      }
-      ends[i] = std::numeric_limits<int32_t>::max();
     }
-    if (ends == old || inference_.Now(*node.input(2)).element_type != onnx::TensorProto::INT64)
+    return ends == *old ? absl::OkStatus() : SetEnds(node, *old, ends);
+  }
+
+  absl::Status SetEnds(const Node& slice, const Dims& old, const Dims& ends) {
+    if (const Value* list = ParameterInput(model_, slice, "ends")) {
+      ABSL_ASSIGN_OR_RETURN(const Tensor tensor,
+                            Tensor::Vector(ends).Cast(inference_.Now(*list).element_type));
+      ABSL_ASSIGN_OR_RETURN(
+          const Value* added,
+          edit_.AddConstant(slice.graph(), edit_.UniqueName(list->name()), tensor));
+      ABSL_RETURN_IF_ERROR(edit_.SetInput(slice, 2, added));
+      edit_.RemoveUnused({&list, 1});
+    } else {
+      ABSL_RETURN_IF_ERROR(edit_.SetAttribute(slice, IntsAttribute("ends", ends)));
+    }
+    edit_.Report({"Slice target", slice.name(), FormatDims(Shape(old.begin(), old.end())),
+                  FormatDims(Shape(ends.begin(), ends.end()))});
+    return absl::OkStatus();
+  }
+
+  // A trace writes x[:, n - 1] with the number.
+  absl::Status Gather(const Node& node) {
+    const std::optional<int64_t> size =
+        OldSizeOfGrown(*node.input(0), node.IntAttribute("axis", 0));
+    const std::optional<Dims> indices = node.input(1) ? BakedNumbers(*node.input(1)) : std::nullopt;
+    if (size <= 1 || !indices || std::ranges::count(*indices, *size - 1) == 0)
       return absl::OkStatus();
-    return Retarget(node, 2, ends);
+    return Refuse(node, "picks position ", *size - 1, ", which may mean the last one");
+  }
+
+  // A trace writes a sort as the top n.
+  absl::Status TopK(const Node& node) {
+    const std::optional<int64_t> size =
+        OldSizeOfGrown(*node.input(0), node.IntAttribute("axis", -1));
+    if (size <= 1 || BakedNumbers(node, "k") != Dims{*size}) return absl::OkStatus();
+    return Refuse(node, "takes the top ", *size, ", which may be a limit or may mean all");
   }
 
   // A kernel that covered the whole image was a global pool.
@@ -301,7 +380,7 @@ class Repairer {
 
   // Where one input of a node has grown, one that was stretched to match it is stretched anew.
   absl::Status Join(const Node& node) {
-    const bool recurrent = IsOneOf(node, {"GRU", "LSTM", "RNN"});
+    const bool recurrent = FactsOf(node).Has(kRecurrent);
     std::vector<std::optional<Sizes>> all;
     for (const Value* input : node.inputs())
       all.push_back(input ? growth_.SizesOf(*input) : std::nullopt);
@@ -321,7 +400,7 @@ class Repairer {
         const std::optional<Sizes>& sizes = all[slot];
         if (!sizes || back > sizes->rank() || sizes->now[sizes->rank() - back] != change.first)
           continue;
-        if (change.first == 1 && IsOneOf(node, kBroadcastingOps)) continue;
+        if (change.first == 1 && FactsOf(node).kind == OpKind::kBroadcast) continue;
         ABSL_RETURN_IF_ERROR(Stretch(node, static_cast<int>(slot), back, change.second));
       }
     }
@@ -349,13 +428,14 @@ class Repairer {
         copy.clear_name();
         copy.set_output(0, edit_.UniqueName(value.name()));
         ABSL_ASSIGN_OR_RETURN(const Node* own, edit_.AddNode(reader.graph(), std::move(copy)));
+        growth_.StandsFor(*own->output(), value);
         ABSL_RETURN_IF_ERROR(edit_.SetInput(reader, slot, own->output()));
         return Retarget(*own, target_slot, entries);
       }
     }
     // A class token or an initial state, stored for the one sample that there was.
-    if (size != growth_.new_batch() || dims[dims.size() - back] != 1 || !IsSameForAll(value) ||
-        model_.opset(reader.graph()) < 8) {
+    if (size != growth_.new_batch() || dims[dims.size() - back] != 1 ||
+        !old_sizes_.IsFromConstants(&value) || model_.opset(reader.graph()) < 8) {
       return absl::OkStatus();
     }
     Shape entries(back, 1);
@@ -368,46 +448,47 @@ class Repairer {
     edit_.Report(
         {"node", repeated->name(), "", absl::StrCat("Expand of ", value.name(), " to the batch")});
     repaired_.insert(repeated->producer());
+    growth_.StandsFor(*repeated, value);
     return edit_.SetInput(reader, slot, repeated);
-  }
-
-  // Whether no input's elements flow into it, within a short way upstream.
-  bool IsSameForAll(const Value& value) const {
-    std::vector<const Value*> pending = {&value};
-    for (size_t i = 0; i < pending.size(); ++i) {
-      if (pending[i]->has_data()) continue;
-      const Node* node = pending[i]->producer();
-      if (node == nullptr || pending.size() > 256) return false;
-      if (!node->Is("Shape")) std::ranges::copy(node->Dependencies(), std::back_inserter(pending));
-    }
-    return true;
   }
 
   Transaction& edit_;
   const Model& model_;
-  const DimsChange& change_;
+  const BatchGuess guess_;
   Inference& inference_;
   Growth growth_;
-  std::optional<bool> active_;
+  SampleFlow samples_;
+  OldSizes old_sizes_;
+  std::optional<bool> active_;  // Whether any size has grown; nothing until the first node.
   absl::flat_hash_set<const Node*> repaired_;
   absl::Status status_;
-  absl::Status mixed_;  // The first node that does not keep samples apart.
+  RepairOutcome outcome_;
 };
 
 }  // namespace
 
-absl::Status RepairBakedSizes(Transaction& edit,
-                              const std::shared_ptr<const InferenceResult>& before,
-                              const DimsChange& change) {
+absl::Status Undecided(const Node* node, std::string_view why) {
+  return Refused(
+      node ? node->Describe() : "a constant", " ", why,
+      ". Export the model with these dims, or change that node yourself and pass --keep-targets");
+}
+
+absl::StatusOr<RepairOutcome> RepairBakedSizes(Transaction& edit,
+                                               const std::shared_ptr<const InferenceResult>& before,
+                                               const DimsChange& change, BatchGuess guess) {
   const uint64_t revision = edit.model().revision();
   std::optional<Repairer> repairer;
-  Inference inference(edit.model(), {.baseline = before, .before_node = [&](const Node& node) {
-                                       repairer->Visit(node);
-                                     }});
-  repairer.emplace(edit, *before, change, inference);
+  Inference inference(
+      edit.model(),
+      {.baseline = before,
+       .before_node = [&](const Node& node) { repairer->BeforeNode(node); },
+       .after_node = [&](const Node& node,
+                         const onnx::NodeProto& proto) { repairer->AfterNode(node, proto); }});
+  repairer.emplace(edit, *before, change, guess, inference);
   inference.Run();
+  absl::StatusOr<RepairOutcome> outcome = repairer->Finish();
   if (edit.model().revision() == revision) Keep(edit.model(), std::move(inference).Finish());
-  return repairer->Finish();
+  return outcome;
 }
 
 }  // namespace onnxedit

@@ -19,16 +19,27 @@ struct DimsChange {
   absl::flat_hash_map<std::string, Dim> symbols;
   // Those that the user asked about.
   absl::flat_hash_set<std::string> mentioned;
+  // A new size on these axes is a change of batch, so samples must stay apart.
   std::vector<std::pair<const Value*, size_t>> batch_axes;
-  // The user said that it is the batch that changes, so samples must stay apart.
-  bool batch_is_meant = false;
+};
+
+// Where a batch of 1 goes in a Reshape from [1,4] to [1,-1,4].
+enum class BatchGuess : uint8_t { kStaysFirst, kTakesFreeEntry };
+
+struct RepairOutcome {
+  // A Reshape merges axes whose changes cancel, as from 2 rows of 3 to 3 rows of 2. No size then
+  // shows what was made for the old layout.
+  bool changes_cancel = false;
 };
 
 // `before` is the inference with the old dims. Fails, naming the node, where the new size cannot
-// be decided. Costs one pass over the graph.
-absl::Status RepairBakedSizes(Transaction& edit,
-                              const std::shared_ptr<const InferenceResult>& before,
-                              const DimsChange& change);
+// be decided or samples would mix. Costs one pass over the graph.
+absl::StatusOr<RepairOutcome> RepairBakedSizes(Transaction& edit,
+                                               const std::shared_ptr<const InferenceResult>& before,
+                                               const DimsChange& change, BatchGuess guess);
+
+// The refusal of a node whose new size cannot be decided. Null stands for an initializer.
+absl::Status Undecided(const Node* node, std::string_view why);
 
 }  // namespace onnxedit
 

@@ -14,19 +14,20 @@ Dims StartsOf(const Dims& dims) {
 
 class Planner {
  public:
-  Planner(const Growth& growth, const Node& node, Sizes in, Sizes out, Dims from, Dims to)
+  Planner(const Growth& growth, const Node& node, BatchGuess guess, Sizes in, Sizes out, Dims from,
+          Dims to)
       : growth_(growth),
         node_(node),
+        guess_(guess),
         in_(std::move(in)),
         out_(std::move(out)),
         from_(std::move(from)),
         to_(std::move(to)),
         from_starts_(StartsOf(from_)),
         to_starts_(StartsOf(to_)),
-        plan_{out_.was, {}} {}
+        dims_(out_.was) {}
 
-  std::optional<ReshapePlan> Run() {
-    const std::optional<BatchPlace> batch = growth_.BatchOf(*node_.input(0));
+  std::optional<Shape> Run(std::optional<BatchPlace> batch) {
     for (size_t axis = 0; axis < in_.rank(); ++axis) {
       if (!batch || batch->axis != axis) continue;
       if (!PlaceBatch(*batch)) return std::nullopt;
@@ -36,8 +37,8 @@ class Planner {
     for (size_t axis = 0; axis < in_.rank(); ++axis) {
       if (in_.Grew(axis) && !PlaceAxis(axis)) return std::nullopt;
     }
-    if (!std::ranges::all_of(plan_.dims, &Dim::is_known)) return std::nullopt;
-    return plan_;
+    if (!std::ranges::all_of(dims_, &Dim::is_known)) return std::nullopt;
+    return dims_;
   }
 
  private:
@@ -65,9 +66,9 @@ class Planner {
     return axes;
   }
 
-  // A size of 1 lies between two axes, so that several can hold it.
+  // Several output axes can hold an input axis of size 1: in [1,8] => [1,1,8], any of the three.
   std::optional<size_t> ChooseForOne(const std::vector<size_t>& axes, size_t in_axis,
-                                     bool may_guess) const {
+                                     bool is_batch) const {
     if (const auto computed =
             std::ranges::find_if(axes, [&](size_t a) { return IsComputed(a) && !Taken(a); });
         computed != axes.end()) {
@@ -81,24 +82,24 @@ class Planner {
       if (from_[axis] == 1 && from_starts_[axis] == from_starts_[in_axis]) in_ones.push_back(axis);
     }
     const size_t nth = std::ranges::find(in_ones, in_axis) - in_ones.begin();
-    if (ones.size() == in_ones.size() && nth < ones.size()) return ones[nth];
+    const bool stays_first =
+        is_batch && guess_ == BatchGuess::kStaysFirst && in_axis == 0 && node_.Is("Reshape");
+    if (nth < ones.size() && (ones.size() == in_ones.size() || stays_first)) return ones[nth];
     const auto is_free = [&](size_t axis) { return out_.Grew(axis); };
     // A 0 or -1 in the target.
     if (const auto free = std::ranges::find_if(ones, is_free);
-        free != ones.end() && (may_guess || !Taken(*free))) {
+        free != ones.end() && (is_batch || !Taken(*free))) {
       return *free;
     }
-    if (!ones.empty() && may_guess) return ones[std::min(nth, ones.size() - 1)];
+    if (!ones.empty() && is_batch) return ones[std::min(nth, ones.size() - 1)];
     if (const auto free = std::ranges::find_if(axes, is_free); free != axes.end()) return *free;
     if (axes.size() == 1) return axes[0];
-    if (!may_guess || axes.empty()) return std::nullopt;
+    if (!is_batch || axes.empty()) return std::nullopt;
     // The batch joins the axis after it (heads), unless that is the last one (features).
     return axes.back() + 1 == to_.size() ? axes.front() : axes.back();
   }
 
-  bool Taken(size_t axis) const {
-    return plan_.batch && plan_.batch->axis == axis && to_[axis] == 1;
-  }
+  bool Taken(size_t axis) const { return batch_axis_ == axis && to_[axis] == 1; }
 
   bool PlaceBatch(const BatchPlace& place) {
     const int64_t start = from_starts_[place.axis] * place.outer;
@@ -106,8 +107,8 @@ class Planner {
     std::optional<size_t> axis = axes.empty() ? std::nullopt : std::optional(axes[0]);
     if (growth_.old_batch() == 1) axis = ChooseForOne(axes, place.axis, true);
     if (!axis) return false;
-    plan_.batch = {*axis, start / to_starts_[*axis]};
-    plan_.dims[*axis] = Scale(plan_.dims[*axis], growth_.old_batch(), growth_.new_batch());
+    batch_axis_ = axis;
+    dims_[*axis] = Scale(dims_[*axis], growth_.old_batch(), growth_.new_batch());
     return true;
   }
 
@@ -120,7 +121,7 @@ class Planner {
       axes = {*axis};
     }
     if (axes.empty()) return Split(in_axis);
-    Dim& size = plan_.dims[axes[0]];
+    Dim& size = dims_[axes[0]];
     size = Scale(size, in_.was[in_axis], in_.now[in_axis]);
     return true;
   }
@@ -129,15 +130,14 @@ class Planner {
   bool Split(size_t in_axis) {
     std::vector<size_t> parts;
     for (size_t axis = 0; axis < to_.size(); ++axis) {
-      const bool is_batch =
-          plan_.batch && plan_.batch->axis == axis && to_[axis] == growth_.old_batch();
+      const bool is_batch = batch_axis_ == axis && to_[axis] == growth_.old_batch();
       if (to_starts_[axis + 1] > from_starts_[in_axis] &&
           to_starts_[axis] < from_starts_[in_axis + 1] && to_[axis] > 1 && !is_batch) {
         parts.push_back(axis);
       }
     }
     const auto adopt = [&](auto size_of) {
-      Shape dims = plan_.dims;
+      Shape dims = dims_;
       Dim before = in_.now[in_axis];
       Dim after = in_.was[in_axis];
       for (const size_t axis : parts) {
@@ -145,11 +145,11 @@ class Planner {
         dims[axis] = size_of(axis);
         after = after * dims[axis];
       }
-      if (before == after) plan_.dims = std::move(dims);
+      if (before == after) dims_ = std::move(dims);
       return before == after;
     };
     const auto grown = [&](size_t axis) {
-      return Scale(plan_.dims[axis], in_.was[in_axis], in_.now[in_axis]);
+      return Scale(dims_[axis], in_.was[in_axis], in_.now[in_axis]);
     };
     if (parts.size() == 1) return adopt(grown);
     // As the target stands; as the same sizes changed elsewhere; or in the target's one free entry.
@@ -157,27 +157,28 @@ class Planner {
         std::ranges::count_if(parts, [&](size_t axis) { return out_.Grew(axis); });
     return (std::ranges::any_of(parts, [&](size_t axis) { return IsComputed(axis); }) &&
             adopt([&](size_t axis) { return out_.now[axis]; })) ||
-           adopt([&](size_t axis) {
-             return growth_.Became(plan_.dims[axis]).value_or(plan_.dims[axis]);
-           }) ||
+           adopt([&](size_t axis) { return growth_.Became(dims_[axis]).value_or(dims_[axis]); }) ||
            (free_count == 1 &&
-            adopt([&](size_t axis) { return out_.Grew(axis) ? grown(axis) : plan_.dims[axis]; }));
+            adopt([&](size_t axis) { return out_.Grew(axis) ? grown(axis) : dims_[axis]; }));
   }
 
   const Growth& growth_;
   const Node& node_;
+  const BatchGuess guess_;
   Sizes in_;
   const Sizes out_;
   const Dims from_;
   const Dims to_;
   const Dims from_starts_;
   const Dims to_starts_;
-  ReshapePlan plan_;
+  Shape dims_;
+  std::optional<size_t> batch_axis_;
 };
 
 }  // namespace
 
-std::optional<ReshapePlan> PlanReshape(const Growth& growth, const Node& node) {
+std::optional<Shape> PlanReshape(const Growth& growth, const Node& node,
+                                 std::optional<BatchPlace> batch, BatchGuess guess) {
   std::optional<Sizes> in = growth.SizesOf(*node.input(0));
   std::optional<Sizes> out = growth.SizesOf(*node.output());
   std::optional<Dims> from = growth.OldSample(*node.input(0));
@@ -186,8 +187,9 @@ std::optional<ReshapePlan> PlanReshape(const Growth& growth, const Node& node) {
       ElementCount(*from) != ElementCount(*to)) {
     return std::nullopt;
   }
-  return Planner(growth, node, *std::move(in), *std::move(out), *std::move(from), *std::move(to))
-      .Run();
+  return Planner(growth, node, guess, *std::move(in), *std::move(out), *std::move(from),
+                 *std::move(to))
+      .Run(batch);
 }
 
 }  // namespace onnxedit

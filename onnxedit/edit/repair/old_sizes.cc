@@ -1,0 +1,167 @@
+#include "onnxedit/edit/repair/old_sizes.h"
+
+#include <algorithm>
+
+#include "onnxedit/base/text.h"
+#include "onnxedit/shape/contents.h"
+
+namespace onnxedit {
+namespace {
+
+// Smaller numbers equal a picture's side by chance too often.
+constexpr int64_t kSmallestSide = 32;
+
+}  // namespace
+
+bool IsRawInput(const Value* value) {
+  for (int step = 0; value && value->producer() && step < 8; ++step) {
+    const Node& node = *value->producer();
+    const auto is_computed = [](const Value* input) { return input && !input->has_data(); };
+    if ((!FactsOf(node).is_elementwise() && !IsOneOf(node, {"Transpose", "Unsqueeze"})) ||
+        std::ranges::count_if(node.inputs(), is_computed) != 1)
+      break;
+    value = *std::ranges::find_if(node.inputs(), is_computed);
+  }
+  return value && value->is_input() && value->graph().is_main();
+}
+
+OldSizes::Trace OldSizes::Of(const Value* value) const {
+  if (const auto found = traces_.find(value); found != traces_.end()) return found->second;
+  return {.from_constants = value == nullptr || value->has_data()};
+}
+
+Dims OldSizes::UnchangedDims(const Value& value) const {
+  Dims dims;
+  const std::optional<Sizes> sizes = growth_.SizesOf(value);
+  for (size_t axis = 0; sizes && axis < sizes->rank(); ++axis) {
+    const int64_t size = sizes->now[axis].constant().value_or(0);
+    if (size > 1 && sizes->was[axis] == size) dims.push_back(size);
+  }
+  return dims;
+}
+
+void OldSizes::Enter(const Node& node) {
+  const Graph* function = model_.FunctionCalledBy(node);
+  if (function == nullptr) return;
+  for (size_t slot = 0; const Value* input : function->inputs())
+    traces_.insert_or_assign(input, Of(node.input(slot++)));
+}
+
+OldSizes::Trace OldSizes::FromBodies(const Node& node, size_t slot) const {
+  std::vector<const Graph*> bodies(node.subgraphs().begin(), node.subgraphs().end());
+  if (const Graph* function = model_.FunctionCalledBy(node)) bodies.push_back(function);
+  Trace trace;
+  for (const Graph* body : bodies) {
+    // A Loop's body gives its condition first.
+    const std::vector<const Value*> results = body->outputs();
+    const size_t at = slot + results.size() - node.outputs().size();
+    const Trace result = Of(at < results.size() ? results[at] : nullptr);
+    trace.from_constants &= result.from_constants;
+    trace.axes.insert(trace.axes.end(), result.axes.begin(), result.axes.end());
+  }
+  return trace;
+}
+
+void OldSizes::Leave(const Node& node) {
+  const OpFacts& op = FactsOf(node);
+  for (size_t slot = 0; slot < node.outputs().size(); ++slot) {
+    const Value* output = node.output(slot);
+    if (output == nullptr) continue;
+    Trace trace = FromBodies(node, slot);
+    if (!model_.FunctionCalledBy(node)) {
+      for (size_t i = 0; i < node.inputs().size(); ++i)
+        trace.from_constants &=
+            op.role(i) == InputRole::kShapeOnly || IsFromConstants(node.input(i));
+      CarryAxes(node, *output, trace);
+      if (op.Has(kRepeats) || node.Is("Range")) AddNewAxes(node, *output, trace);
+    }
+    traces_.insert_or_assign(output, std::move(trace));
+  }
+  if (!number_) NoteNumbers(node);
+}
+
+void OldSizes::CarryAxes(const Node& node, const Value& output, Trace& trace) {
+  const OpFacts& op = FactsOf(node);
+  for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+    if (!HoldsValues(op.role(slot)) && op.role(slot) != InputRole::kIndex) continue;
+    for (BakedAxis axis : Of(node.input(slot)).axes) {
+      const auto has_it = [&](const Trace& other) {
+        return std::ranges::count(other.axes, axis.size, &BakedAxis::size) > 0;
+      };
+      const auto confirms = [&](const Value* other) {
+        return other && !has_it(Of(other)) &&
+               std::ranges::count(UnchangedDims(*other), axis.merged_size) > 0;
+      };
+      if (has_it(trace) || std::ranges::any_of(node.inputs(), confirms)) continue;
+      Dims holders = UnchangedDims(output);
+      std::erase_if(holders, [&](int64_t size) {
+        return op.only_moves_data() ? size % axis.size != 0 : size != axis.merged_size;
+      });
+      if (holders.empty() && op.kind == OpKind::kReduce) reduced_.push_back(axis);
+      if (holders.empty()) continue;
+      if (std::ranges::count(holders, axis.merged_size) == 0)
+        axis.merged_size = std::ranges::min(holders);
+      trace.axes.push_back(axis);
+    }
+  }
+}
+
+void OldSizes::AddNewAxes(const Node& node, const Value& output, Trace& trace) const {
+  Dims added = UnchangedDims(output);
+  for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+    const Value* input = node.input(slot);
+    if (input == nullptr) continue;
+    if (FactsOf(node).role(slot) == InputRole::kSize || node.Is("Range")) {
+      // A size that is read from another value's shape is not baked in.
+      if (!growth_.IsLiteral(*input)) return;
+      continue;
+    }
+    for (const int64_t size : UnchangedDims(*input)) {
+      if (const auto own = std::ranges::find(added, size); own != added.end()) added.erase(own);
+    }
+  }
+  for (const int64_t size : added) trace.axes.push_back({&node, size, size});
+}
+
+// A traced size that is used as a number: the divisor of a mean, or the scale or bound of boxes.
+void OldSizes::NoteNumbers(const Node& node) {
+  if (!IsOneOf(node, {"Clip", "Div", "Min", "Mul"}) || IsRawInput(node.output())) return;
+  for (const Value* input : node.inputs()) {
+    if (!input || !IsFloat(growth_.inference().Now(*input).element_type)) continue;
+    const auto& contents = growth_.inference().Now(*input).contents;
+    if (!contents || !growth_.IsLiteral(*input)) continue;
+    const Node* sum = node.Is("Div") && node.input(0) ? node.input(0)->producer() : nullptr;
+    const std::optional<Sizes> summed = sum && sum->Is("ReduceSum") && sum->input(0)
+                                            ? growth_.SizesOf(*sum->input(0))
+                                            : std::nullopt;
+    for (const Element& element : *contents) {
+      const int64_t number = element.denominator == 1 ? element.value.constant().value_or(0) : 0;
+      bool is_size = number >= kSmallestSide && growth_.WasSideOfPicture(number);
+      for (size_t axis = 0; summed && number > 1 && axis < summed->rank(); ++axis)
+        is_size |= summed->Grew(axis) && summed->was[axis] == number;
+      if (is_size) number_ = {&node, absl::StrCat("computes with ", number, ", the old size")};
+    }
+  }
+}
+
+std::optional<OldSizes::Finding> OldSizes::Find() const {
+  std::vector<BakedAxis> unconfirmed = reduced_;
+  for (const Value* output : model_.graph().outputs()) {
+    Trace trace = Of(output);
+    std::ranges::copy(trace.axes, std::back_inserter(unconfirmed));
+    if (!trace.from_constants || !trace.axes.empty()) continue;
+    for (const int64_t size : UnchangedDims(*output)) {
+      if (!growth_.HasChanged(size)) continue;
+      return Finding{output->producer(), absl::StrCat("would leave output ", Quote(output->name()),
+                                                      " at the old size, ", size)};
+    }
+  }
+  for (const BakedAxis& axis : unconfirmed) {
+    if (!growth_.HasChanged(axis.size)) continue;
+    return Finding{axis.origin, absl::StrCat("makes an axis of the old size, ", axis.size,
+                                             ", and nothing tells whether it should follow")};
+  }
+  return number_;
+}
+
+}  // namespace onnxedit
