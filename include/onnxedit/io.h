@@ -25,8 +25,8 @@ struct LoadOptions {
 };
 
 // Binary ONNX, or ONNX text if the name ends in .onnxtxt. Reads the graph, and leaves large tensors
-// in their files, which must not be written to while the model needs them; that is an error when
-// found. Renaming over them or saving over them is safe.
+// in their files. Once a program has written into such a file, whatever needs a tensor from it
+// fails with kAborted. Renaming over them or saving over them is safe.
 absl::StatusOr<Model> Load(const std::filesystem::path& path, const LoadOptions& options = {});
 // Large tensors stay in `bytes`, which the model keeps.
 absl::StatusOr<Model> LoadBytes(std::string bytes, const LoadOptions& options = {});
@@ -74,9 +74,10 @@ struct SaveReport {
 
 // Writes PATH, and PATH.data if there are external weights; ONNX text if PATH ends in .onnxtxt.
 //
-// If it fails or is killed, no model loads with wrong weights and the input is intact. It never
-// changes a data file that the input or another *.onnx in that folder refers to, but takes the
-// first free PATH.N.data. It removes those of its own data files that nothing refers to any more.
+// If it fails or is killed, PATH holds the old model or the new one, whole. It never changes a data
+// file that the input or another *.onnx in that folder refers to, but takes the first free
+// PATH.N.data. It removes those of its own data files that nothing refers to any more. Over a file
+// that the model came from, it fails with kAborted if somebody else has changed that file since.
 absl::StatusOr<SaveReport> Save(const Model& model, const std::filesystem::path& path,
                                 const SaveOptions& options = {});
 

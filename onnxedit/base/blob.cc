@@ -13,7 +13,12 @@ namespace {
 
 constexpr uint64_t kSmallestMapping = 256 << 10;
 
+thread_local int keeping_in_files = 0;
+
 }  // namespace
+
+KeepInFiles::KeepInFiles() { ++keeping_in_files; }
+KeepInFiles::~KeepInFiles() { --keeping_in_files; }
 
 Blob::Blob(std::string bytes) {
   auto owner = std::make_shared<const std::string>(std::move(bytes));
@@ -33,9 +38,11 @@ Blob Blob::Slice(uint64_t offset, uint64_t size) const {
 
 absl::StatusOr<Blob> Blob::Load(size_t alignment) const {
   if (in_memory() && reinterpret_cast<uintptr_t>(data_) % alignment == 0) return *this;
-  if (source_file()) ABSL_RETURN_IF_ERROR(source_file()->CheckUnchanged());
-  Blob loaded = *this;
-  if (in_file() && size_ >= kSmallestMapping && range_.offset % alignment == 0) {
+  const bool stays_in_file = in_file() && (keeping_in_files > 0 || range_.file->is_scratch());
+  Blob loaded;
+  loaded.size_ = size_;
+  if (stays_in_file) loaded.range_ = range_;
+  if (stays_in_file && size_ >= kSmallestMapping && range_.offset % alignment == 0) {
     ABSL_ASSIGN_OR_RETURN(auto mapping, range_.file->Map(range_.offset, size_));
     loaded.data_ = mapping.get();
     loaded.owner_ = std::move(mapping);

@@ -45,7 +45,8 @@ class Blob {
   }
 
   Blob Slice(uint64_t offset, uint64_t size) const;
-  // The same bytes in memory, at a multiple of `alignment`: mapped if large, else copied.
+  // The same bytes in memory, at a multiple of `alignment`. They no longer depend on a file that
+  // others can write to, unless a KeepInFiles is in force.
   absl::StatusOr<Blob> Load(size_t alignment = 1) const;
   absl::Status CopyTo(char* out) const;
   absl::Status WriteTo(OutputFile& file) const;
@@ -61,6 +62,17 @@ class Blob {
   std::shared_ptr<const void> owner_;
   FileRange range_;  // Its offset counts for a recipe too.
   std::shared_ptr<const Recipe> recipe_;
+};
+
+// While it lives, what this thread loads stays a range of its file, and is mapped if it is large.
+// That lets a tensor of any size pass from one file to another in constant memory. Such a tensor
+// changes when its file does, so never hand it to a user.
+class KeepInFiles {
+ public:
+  KeepInFiles();
+  KeepInFiles(const KeepInFiles&) = delete;
+  KeepInFiles& operator=(const KeepInFiles&) = delete;
+  ~KeepInFiles();
 };
 
 absl::StatusOr<Blob> OpenBlob(const std::filesystem::path& path);

@@ -7,8 +7,11 @@
 
 #include <atomic>
 #include <cerrno>
+#include <chrono>
 #include <cstdlib>
+#include <ctime>
 #include <system_error>
+#include <thread>
 
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
@@ -21,8 +24,24 @@ thread_local PathRule::Rule path_rule;
 
 FileId IdOf(const struct stat& info) { return {info.st_dev, info.st_ino}; }
 
-int64_t ModifiedAt(const struct stat& info) {
-  return (info.st_mtim.tv_sec * 1'000'000'000) + info.st_mtim.tv_nsec;
+int64_t Nanoseconds(const timespec& time) {
+  // Unsigned, so that a date centuries away wraps round.
+  return static_cast<int64_t>((time.tv_sec * uint64_t{1'000'000'000}) + time.tv_nsec);
+}
+
+FileVersion VersionOf(const struct stat& info) {
+  return {IdOf(info), static_cast<uint64_t>(info.st_size), Nanoseconds(info.st_mtim)};
+}
+
+// Files are stamped by a clock that ticks every few milliseconds, so a second write within the tick
+// of the last one would leave the version as it is.
+void WaitForNextTick(int64_t modified) {
+  const auto now = [] {
+    timespec time{};
+    clock_gettime(CLOCK_REALTIME_COARSE, &time);
+    return Nanoseconds(time);
+  };
+  while (now() == modified) std::this_thread::sleep_for(std::chrono::microseconds(200));
 }
 
 // O_NONBLOCK, so that a pipe is refused and not waited for.
@@ -37,9 +56,14 @@ Descriptor::~Descriptor() {
 }
 
 std::optional<FileId> FileId::Of(const std::filesystem::path& path) {
+  const std::optional<FileVersion> version = FileVersion::Of(path);
+  return version ? std::optional(version->id) : std::nullopt;
+}
+
+std::optional<FileVersion> FileVersion::Of(const std::filesystem::path& path) {
   struct stat info{};
   if (stat(path.c_str(), &info) != 0) return std::nullopt;
-  return IdOf(info);
+  return VersionOf(info);
 }
 
 absl::Status FileError(std::string_view verb, const std::filesystem::path& path) {
@@ -71,9 +95,8 @@ absl::StatusOr<std::shared_ptr<const InputFile>> InputFile::Open(
   std::shared_ptr<InputFile> file(new InputFile);
   std::error_code ignored;
   file->path_ = std::filesystem::absolute(path, ignored);
-  file->id_ = IdOf(info);
-  file->size_ = info.st_size;
-  file->modified_ = ModifiedAt(info);
+  file->version_ = VersionOf(info);
+  WaitForNextTick(file->version_.modified);
   file->permissions_ = info.st_mode & 0777;
   file->is_sparse_ = info.st_size > (64 << 20) && info.st_blocks * 512 < info.st_size / 2;
   if (held_descriptors < sysconf(_SC_OPEN_MAX) / 4) {
@@ -96,7 +119,8 @@ absl::StatusOr<std::shared_ptr<InputFile>> InputFile::CreateScratch() {
   std::shared_ptr<InputFile> file(new InputFile);
   file->path_ = name;
   file->permissions_ = 0666;  // What it holds was in memory, and makes no output private.
-  file->id_ = IdOf(info);
+  file->version_ = VersionOf(info);
+  file->is_scratch_ = true;
   ++held_descriptors;
   file->held_ = std::make_shared<Descriptor>(std::move(descriptor));
   return file;
@@ -116,17 +140,16 @@ absl::StatusOr<std::shared_ptr<const Descriptor>> InputFile::Acquire() const {
   Descriptor descriptor = OpenForReading(path_);
   struct stat info{};
   if (!descriptor.valid() || fstat(descriptor.get(), &info) != 0) return FileError("open", path_);
-  if (IdOf(info) != id_) return Changed();
+  if (IdOf(info) != id()) return Changed();
   return std::make_shared<const Descriptor>(std::move(descriptor));
 }
 
 absl::Status InputFile::CheckUnchanged() const {
-  if (!modified_) return absl::OkStatus();
+  if (is_scratch_) return absl::OkStatus();
   ABSL_ASSIGN_OR_RETURN(const auto descriptor, Acquire());
   struct stat info{};
   if (fstat(descriptor->get(), &info) != 0) return FileError("read", path_);
-  const bool same = std::cmp_equal(info.st_size, size_) && ModifiedAt(info) == modified_;
-  return same ? absl::OkStatus() : Changed();
+  return VersionOf(info) == version_ ? absl::OkStatus() : Changed();
 }
 
 absl::Status InputFile::Read(uint64_t offset, uint64_t size, char* out) const {
@@ -138,10 +161,12 @@ absl::Status InputFile::Read(uint64_t offset, uint64_t size, char* out) const {
     if (got < 0 && errno != EINTR) return FileError("read", path_);
     if (got > 0) done += got;
   }
-  return absl::OkStatus();
+  // A write stamps the file before it changes the bytes, so the check comes after the read.
+  return CheckUnchanged();
 }
 
 absl::StatusOr<std::shared_ptr<const char>> InputFile::Map(uint64_t offset, uint64_t size) const {
+  ABSL_RETURN_IF_ERROR(CheckUnchanged());
   ABSL_ASSIGN_OR_RETURN(const auto descriptor, Acquire());
   const uint64_t lead = offset % sysconf(_SC_PAGESIZE);
   const uint64_t length = size + lead;
@@ -153,9 +178,9 @@ absl::StatusOr<std::shared_ptr<const char>> InputFile::Map(uint64_t offset, uint
 }
 
 absl::StatusOr<uint64_t> InputFile::Append(std::string_view bytes) {
-  const uint64_t offset = RoundUp(size_, kPageSize);
+  const uint64_t offset = RoundUp(size(), kPageSize);
   if (!WriteAt(*held_, offset, bytes)) return FileError("write the temporary file", path_);
-  size_ = offset + bytes.size();
+  version_.size = offset + bytes.size();
   return offset;
 }
 

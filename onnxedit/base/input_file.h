@@ -44,6 +44,17 @@ struct FileId {
   auto operator<=>(const FileId&) const = default;
 };
 
+// One state of a file. Writing into it, or renaming another file over it, gives a new one.
+struct FileVersion {
+  FileId id;
+  uint64_t size = 0;
+  int64_t modified = 0;  // In nanoseconds.
+
+  // Follows links. Nothing if there is no such file.
+  static std::optional<FileVersion> Of(const std::filesystem::path& path);
+  bool operator==(const FileVersion&) const = default;
+};
+
 // `cannot VERB "PATH": REASON`, from errno.
 absl::Status FileError(std::string_view verb, const std::filesystem::path& path);
 
@@ -64,7 +75,7 @@ class PathRule {
   Rule outer_;
 };
 
-// A regular file as it was when opened. Thread-safe.
+// A regular file as it was when opened: once it has been written to, reads fail. Thread-safe.
 //
 // It holds its descriptor, so it keeps reading the same bytes after the path is renamed over.
 // Once a quarter of the process's descriptors are held (a data file per tensor), further files
@@ -80,20 +91,24 @@ class InputFile {
   ~InputFile();
 
   const std::filesystem::path& path() const { return path_; }
-  uint64_t size() const { return size_; }
-  FileId id() const { return id_; }
+  uint64_t size() const { return version_.size; }
+  FileId id() const { return version_.id; }
+  const FileVersion& version() const { return version_; }
+  // No program can write over what a scratch file holds, since it has no name.
+  bool is_scratch() const { return is_scratch_; }
   uint32_t permissions() const { return permissions_; }
   // Mostly holes, which a copy should not fill.
   bool is_sparse() const { return is_sparse_; }
 
   absl::Status Read(uint64_t offset, uint64_t size, char* out) const;
-  // Maps the range read-only, for as long as the pointer lives.
+  // Maps the range read-only, for as long as the pointer lives. Unlike Read, a mapping shows what
+  // is written to the file later, and raises SIGBUS where the file has been truncated.
   absl::StatusOr<std::shared_ptr<const char>> Map(uint64_t offset, uint64_t size) const;
   absl::StatusOr<std::shared_ptr<const Descriptor>> Acquire() const;
   // Fails if the file was written to since it was opened.
   absl::Status CheckUnchanged() const;
 
-  // Scratch files only. Returns the page-aligned offset at which `bytes` now lie.
+  // Scratch files only, from one thread. Returns the page-aligned offset at which `bytes` now lie.
   absl::StatusOr<uint64_t> Append(std::string_view bytes);
 
  private:
@@ -102,11 +117,10 @@ class InputFile {
 
   std::filesystem::path path_;
   std::shared_ptr<const Descriptor> held_;
-  FileId id_;
-  uint64_t size_ = 0;
-  std::optional<int64_t> modified_;  // Not for scratch files, which only we write.
+  FileVersion version_;
   uint32_t permissions_ = 0;
   bool is_sparse_ = false;
+  bool is_scratch_ = false;
 };
 
 struct FileRange {

@@ -3,6 +3,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_format.h"
+#include "onnxedit/base/blob.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/commands/format.h"
@@ -108,6 +109,7 @@ absl::Status GetTensor(const Model& model, const Arguments& arguments, Report& r
   ABSL_ASSIGN_OR_RETURN(const Value* constant, index ? InitializerAt(model, *index)
                                                      : FindConstant(model, arguments.Text("NAME"),
                                                                     arguments.Text("--scope")));
+  const KeepInFiles streamed;
   ABSL_ASSIGN_OR_RETURN(const Tensor tensor, model.Read(*constant));
   const std::string type = FormatTensorType(tensor.type(), tensor.dims());
   report.json = {{"name", constant->name()},

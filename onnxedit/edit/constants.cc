@@ -99,6 +99,7 @@ absl::Status FillLazily(Transaction& edit, const Value& constant, const Tensor& 
 
 absl::Status Assign(Transaction& edit, const Value& constant, const TensorValue& value, bool fill) {
   const TensorHeader header = edit.model().HeaderOf(constant);
+  const KeepInFiles streamed;
   ABSL_ASSIGN_OR_RETURN(Tensor tensor, ResolveTensor(value, header.type, header.dims));
   if (tensor.dims().empty()) {
     const int64_t count = ElementCount(header.dims).value_or(0);
@@ -208,6 +209,7 @@ absl::StatusOr<EditReport> SetTensors(
 
 absl::StatusOr<EditReport> AddTensor(Model& model, std::string_view name, const TensorValue& value,
                                      std::optional<ElementType> type) {
+  const KeepInFiles streamed;
   ABSL_ASSIGN_OR_RETURN(const Tensor tensor, ResolveTensor(value, type));
   Transaction edit(model);
   ABSL_ASSIGN_OR_RETURN(const Value* added, edit.AddConstant(model.graph(), name, tensor));

@@ -306,6 +306,7 @@ class Merger {
     Source both = state.source;
     std::ranges::copy(second_.data_files(), std::back_inserter(both.data_files));
     std::ranges::copy(second_.state().source.data_file_ids, std::back_inserter(both.data_file_ids));
+    std::ranges::copy(second_.state().source.origins, std::back_inserter(both.origins));
     state.journal.Assign(state.source, std::move(both));
   }
 

@@ -35,6 +35,19 @@ absl::StatusOr<Model> Assemble(onnx::ModelProto proto, WeightStore weights, Sour
   return Model(std::move(proto), std::move(weights), std::move(source));
 }
 
+absl::StatusOr<Model> LoadFile(const Blob& file, bool as_text, const LoadOptions& options) {
+  WeightStore weights;
+  ABSL_ASSIGN_OR_RETURN(onnx::ModelProto proto, ParseModel(file, as_text, weights));
+  Source source;
+  source.file = file.range().file;
+  source.path = source.file->path();
+  source.folder = source.path.parent_path();
+  Origin& origin = *source.origins.emplace_back(std::make_shared<Origin>());
+  origin.path = source.path;
+  origin.known_versions = {source.file->version()};
+  return Assemble(std::move(proto), std::move(weights), std::move(source), options);
+}
+
 absl::Status Explain(const absl::Status& error, const Blob& file, bool as_text) {
   if (const std::string instead = Sniff(file); !instead.empty()) return Invalid(instead);
   if (absl::IsOutOfRange(error) || absl::IsDataLoss(error)) {
@@ -77,19 +90,18 @@ absl::StatusOr<onnx::ModelProto> ParseModel(const Blob& file, bool as_text, Weig
 }
 
 absl::StatusOr<Model> Load(const fs::path& path, const LoadOptions& options) {
-  ABSL_ASSIGN_OR_RETURN(const Blob file, OpenBlob(path));
-  const auto load = [&]() -> absl::StatusOr<Model> {
-    WeightStore weights;
-    ABSL_ASSIGN_OR_RETURN(onnx::ModelProto proto, ParseModel(file, IsTextPath(path), weights));
-    Source source;
-    source.path = file.range().file->path();
-    source.folder = source.path.parent_path();
-    source.file = file.range().file;
-    return Assemble(std::move(proto), std::move(weights), std::move(source), options);
-  };
-  absl::StatusOr<Model> model = load();
-  if (model.ok()) return model;
-  return WithContext("cannot load " + Quote(path.native()), model.status());
+  // If a save replaces the model during the load, the data files may be those of the new one.
+  constexpr int kMostTries = 8;
+  const std::string context = "cannot load " + Quote(path.native());
+  for (int tries = 0; tries < kMostTries; ++tries) {
+    ABSL_ASSIGN_OR_RETURN(const Blob file, OpenBlob(path));
+    absl::StatusOr<Model> model = LoadFile(file, IsTextPath(path), options);
+    const InputFile& opened = *file.range().file;
+    if (FileId::Of(opened.path()).value_or(opened.id()) != opened.id()) continue;
+    if (model.ok()) return model;
+    return WithContext(context, model.status());
+  }
+  return absl::AbortedError(context + ": other saves keep replacing it; try again");
 }
 
 absl::StatusOr<Model> LoadBytes(std::string bytes, const LoadOptions& options) {

@@ -6,16 +6,16 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <csignal>
+#include <mutex>
 #include <ranges>
 #include <system_error>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/crc/crc32c.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "onnxedit/base/errors.h"
+#include "onnxedit/base/text.h"
 #include "onnxedit/io/parse.h"
 #include "onnxedit/io/text_form.h"
 #include "onnxedit/model/model_state.h"
@@ -66,17 +66,26 @@ bool Contains(const std::map<fs::path, FileId>& references, std::optional<FileId
   return std::ranges::count(std::views::values(references), id) > 0;
 }
 
+// Whether `output` is the name of `input`, or of the file that it links to.
+bool Replaces(const fs::path& output, const fs::path& input) {
+  const auto same_name = [&](const fs::path& path) {
+    return path.filename() == output.filename() &&
+           FileId::Of(FolderOf(path)) == FileId::Of(FolderOf(output));
+  };
+  std::error_code error;
+  const fs::path real = fs::canonical(input, error);
+  return same_name(input) || (!error && same_name(real));
+}
+
 }  // namespace
 
 bool IsInPlace(const Model& model, const fs::path& path) {
-  if (model.path().empty()) return false;
-  const auto same_name = [&](const fs::path& input) {
-    return input.filename() == path.filename() &&
-           FileId::Of(FolderOf(input)) == FileId::Of(FolderOf(path));
-  };
-  std::error_code error;
-  const fs::path real = fs::canonical(model.path(), error);
-  return same_name(model.path()) || (!error && same_name(real));
+  return !model.path().empty() && Replaces(path, model.path());
+}
+
+bool ReplacesInput(const Model& model, const fs::path& path) {
+  return std::ranges::any_of(model.state().source.origins,
+                             [&](const auto& origin) { return Replaces(path, origin->path); });
 }
 
 std::string DataFileName(const fs::path& path, int number) {
@@ -92,11 +101,40 @@ OutputFolder::OutputFolder(const Model& model, fs::path output)
     : model_(model),
       output_(std::move(output)),
       in_place_(IsInPlace(model, output_)),
+      replaces_input_(ReplacesInput(model, output_)),
       lock_(open(FolderOf(output_).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
   // A file system without locks still gets its save.
   while (lock_.valid() && flock(lock_.get(), LOCK_EX) != 0 && errno == EINTR) {
   }
   replaced_ = ReferencesOf(output_);
+}
+
+// Closing would not unlock it while a child that was forked meanwhile has the descriptor.
+OutputFolder::~OutputFolder() {
+  if (lock_.valid()) flock(lock_.get(), LOCK_UN);
+}
+
+absl::Status OutputFolder::CheckNoLostEdit() const {
+  const std::optional<FileVersion> current = FileVersion::Of(output_);
+  const auto knows_current = [&](const std::shared_ptr<Origin>& origin) {
+    const std::scoped_lock lock(origin->mutex);
+    return std::ranges::count(origin->known_versions, current) > 0;
+  };
+  if (!replaces_input_ || !current ||
+      std::ranges::any_of(model_.state().source.origins, knows_current))
+    return absl::OkStatus();
+  return absl::AbortedError(
+      Quote(output_.native()) +
+      " changed after it was opened, and this save would undo that change; make the edit again, or "
+      "save under another name");
+}
+
+void OutputFolder::RememberOutput() const {
+  const std::optional<FileVersion> saved = FileVersion::Of(output_);
+  for (const std::shared_ptr<Origin>& origin : model_.state().source.origins) {
+    const std::scoped_lock lock(origin->mutex);
+    if (saved && Replaces(output_, origin->path)) origin->known_versions.push_back(*saved);
+  }
 }
 
 bool OutputFolder::OthersNeed(const fs::path& path) {
@@ -106,7 +144,10 @@ bool OutputFolder::OthersNeed(const fs::path& path) {
     needed_.emplace();
     const Source& source = model_.state().source;
     if (source.file) needed_->insert(source.file->id());
-    if (!in_place_) needed_->insert(source.data_file_ids.begin(), source.data_file_ids.end());
+    for (const FileId& data : source.data_file_ids) {
+      const bool goes_with_input = in_place_ || (replaces_input_ && Contains(replaced_, data));
+      if (!goes_with_input) needed_->insert(data);
+    }
     std::error_code error;
     for (fs::directory_iterator entry(FolderOf(output_), error), end; !error && entry != end;
          entry.increment(error)) {
@@ -117,7 +158,7 @@ bool OutputFolder::OthersNeed(const fs::path& path) {
   return needed_->contains(*id);
 }
 
-std::string OutputFolder::FreeDataName() {
+std::string OutputFolder::FreeDataName(bool spare_replaced) {
   const Source& source = model_.state().source;
   for (int number = 0;; ++number) {
     std::string name = DataFileName(output_, number);
@@ -126,67 +167,59 @@ std::string OutputFolder::FreeDataName() {
     const fs::file_status status = fs::symlink_status(path, error);
     if (!fs::exists(status)) return name;
     const std::optional<FileId> id = FileId::Of(path);
-    const bool is_input = (source.file && source.file->id() == id) ||
-                          std::ranges::count(source.data_file_ids, id) > 0 ||
-                          (in_place_ && Contains(replaced_, id));
-    if (fs::is_regular_file(status) && !is_input && !OthersNeed(path)) return name;
+    const bool is_taken = std::ranges::count(source.data_file_ids, id) > 0 ||
+                          (spare_replaced && Contains(replaced_, id));
+    if (fs::is_regular_file(status) && !is_taken && !OthersNeed(path)) return name;
+  }
+}
+
+// The same for each save to this path, which so clears away what a killed one left.
+fs::path OutputFolder::HiddenName(std::string_view role) const {
+  const auto key = static_cast<uint32_t>(absl::ComputeCrc32c(output_.filename().native()));
+  return output_.parent_path() / absl::StrCat(".onnxedit-", absl::Hex(key), "-", role);
+}
+
+// A killed save may have left a data file that no model refers to.
+void OutputFolder::FindLeftovers() {
+  for (int number = 0, gaps = 0; gaps < 2; ++number) {
+    const fs::path path = output_.parent_path() / DataFileName(output_, number);
+    if (const std::optional<FileId> id = FileId::Of(path)) {
+      replaced_[path] = *id;
+    } else {
+      ++gaps;
+    }
   }
 }
 
 absl::Status OutputFolder::Publish(OutputFile& model_file, OutputFile* data,
                                    const std::string& data_name) {
-  sigset_t stops;
-  sigset_t old_mask;
-  sigemptyset(&stops);
-  for (const int stop : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stops, stop);
-  pthread_sigmask(SIG_BLOCK, &stops, &old_mask);
-  const absl::Cleanup unblock = [&] { pthread_sigmask(SIG_SETMASK, &old_mask, nullptr); };
-
   const fs::path data_path = output_.parent_path() / data_name;
+  const fs::path staged_model = HiddenName("new");
+  const fs::path old_data = HiddenName("old-data");
+  unlink(staged_model.c_str());
+  unlink(old_data.c_str());
   model_file.TakeOverAccess(output_);
-  std::vector<std::pair<fs::path, fs::path>> set_aside;
-  bool data_published = false;
-  // The same for each save to this path, which so clears away what a killed one left.
-  const auto hidden_name = [&](std::string_view role) {
-    const auto key = static_cast<uint32_t>(absl::ComputeCrc32c(output_.filename().native()));
-    return output_.parent_path() / absl::StrCat(".onnxedit-", absl::Hex(key), "-", role);
-  };
-  for (const char* role : {"new", "old", "old-data"}) unlink(hidden_name(role).c_str());
-  const auto move_aside = [&](const fs::path& path) {
-    const fs::path hidden = hidden_name(path == output_ ? "old" : "old-data");
-    if (rename(path.c_str(), hidden.c_str()) == 0) {
-      set_aside.emplace_back(path, hidden);
-    } else if (errno != ENOENT) {
-      return FileError("replace", path);
-    }
-    return absl::OkStatus();
-  };
-  const auto publish = [&]() -> absl::Status {
-    if (data) {
-      data->TakeOverAccess(data_path);
-      // The old model goes first, or it would be there for a moment with the new weights.
-      if (!in_place_) ABSL_RETURN_IF_ERROR(move_aside(output_));
-      ABSL_RETURN_IF_ERROR(move_aside(data_path));
-      ABSL_RETURN_IF_ERROR(data->Publish(data_path));
-      data_published = true;
-      if (in_place_) fsync(lock_.get());
-    }
-    return model_file.Publish(output_, hidden_name("new"));
-  };
-  const absl::Status status = publish();
-  if (!status.ok() && data_published) unlink(data_path.c_str());
-  if (status.ok() && in_place_) fsync(lock_.get());
-  for (const auto& [path, hidden] : std::views::reverse(set_aside)) {
-    std::ignore = status.ok() ? unlink(hidden.c_str()) : rename(hidden.c_str(), path.c_str());
+  if (data) {
+    data->TakeOverAccess(data_path);
+    // No model needs a file that has this name, but a save that fails puts it back.
+    if (rename(data_path.c_str(), old_data.c_str()) != 0 && errno != ENOENT)
+      return FileError("replace", data_path);
   }
-  // It may also have left a data file that no model came to refer to.
-  for (int number = 0, gaps = 0; data && gaps < 2; ++number) {
-    const fs::path path = output_.parent_path() / DataFileName(output_, number);
-    const std::optional<FileId> id = FileId::Of(path);
-    id ? void(replaced_[path] = *id) : void(++gaps);
+  absl::Status status = data ? data->Publish(data_path) : absl::OkStatus();
+  if (status.ok() && data && replaces_input_) fsync(lock_.get());
+  if (status.ok()) status = model_file.Publish(output_, staged_model);
+  if (!status.ok()) {
+    if (data && rename(old_data.c_str(), data_path.c_str()) != 0) unlink(data_path.c_str());
+    return status;
   }
-  replaced_.erase(data ? data_path : "");
-  return status;
+  if (replaces_input_) fsync(lock_.get());
+  RememberOutput();
+  if (data) {
+    unlink(old_data.c_str());
+    FindLeftovers();
+    replaced_.erase(data_path);
+  }
+  return absl::OkStatus();
 }
 
 std::vector<fs::path> OutputFolder::RemoveStaleData(bool any) {

@@ -1,6 +1,8 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <csignal>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -48,13 +50,37 @@ absl::Status CheckShareable(const Model& model, const fs::path& path, const Save
   return absl::OkStatus();
 }
 
+// Holds back Ctrl-C and its like, so that a save that has begun to name its files tidies up too.
+class DeferredSignals {
+ public:
+  DeferredSignals() {
+    sigset_t stops;
+    sigemptyset(&stops);
+    for (const int stop : {SIGINT, SIGTERM, SIGHUP}) sigaddset(&stops, stop);
+    pthread_sigmask(SIG_BLOCK, &stops, &old_mask_);
+  }
+  DeferredSignals(const DeferredSignals&) = delete;
+  DeferredSignals& operator=(const DeferredSignals&) = delete;
+  ~DeferredSignals() { pthread_sigmask(SIG_SETMASK, &old_mask_, nullptr); }
+
+ private:
+  sigset_t old_mask_{};
+};
+
+// A model and its data file take two renames, and the process may be killed between them. So where
+// the new data is to have the name of the old, the old model first gives way to an interim one,
+// whose data is a second copy under another name. A hard link would be cheaper, but ONNX refuses a
+// data file that has two.
+//
+//   OUT -> OUT.data (old)   =>   OUT -> OUT.1.data (new)   =>   OUT -> OUT.data (new)
 class Saver {
  public:
   Saver(const Model& model, const fs::path& path, const SaveOptions& options)
-      : model_(model), path_(path), options_(options), in_place_(IsInPlace(model, path)) {
+      : model_(model), path_(path), options_(options), replaces_input_(ReplacesInput(model, path)) {
     plan_.weights = options.weights;
     plan_.data_name = DataFileName(path, 0);
-    if (options.share_weights || (in_place_ && !options.compact)) plan_.share_from = FolderOf(path);
+    if (options.share_weights || (IsInPlace(model, path) && !options.compact))
+      plan_.share_from = FolderOf(path);
   }
 
   absl::StatusOr<SaveReport> Run() {
@@ -63,32 +89,56 @@ class Saver {
     if (options_.dry_run) {
       ABSL_RETURN_IF_ERROR(OutputFile::Create(path_, {}).status());
       OutputFolder folder(model_, path_);
-      ABSL_RETURN_IF_ERROR(NameData(folder));
+      ABSL_RETURN_IF_ERROR(folder.CheckNoLostEdit());
+      if (layout_.has_data_file()) ABSL_RETURN_IF_ERROR(NameData(folder.FinalDataName()));
       return Report();
     }
-    // The long part comes before the folder is locked: the data if there is any, else the model.
-    std::unique_ptr<OutputFile> data;
-    std::unique_ptr<OutputFile> model_file;
-    if (layout_.has_data_file()) {
-      ABSL_ASSIGN_OR_RETURN(data, Create(layout_.data_size, 0, true));
-      ABSL_RETURN_IF_ERROR(layout_.WriteData(model_, *data));
-      if (in_place_) ABSL_RETURN_IF_ERROR(data->Sync());
-    } else {
-      ABSL_ASSIGN_OR_RETURN(model_file, WriteModel());
-    }
-    OutputFolder folder(model_, path_);
-    if (data) {
-      ABSL_RETURN_IF_ERROR(NameData(folder));
-      ABSL_ASSIGN_OR_RETURN(model_file, WriteModel());
-    }
-    ABSL_RETURN_IF_ERROR(layout_.CheckSources());
-    ABSL_RETURN_IF_ERROR(folder.Publish(*model_file, data.get(), plan_.data_name));
-    SaveReport report = Report();
-    report.removed = folder.RemoveStaleData(options_.compact);
-    return report;
+    return layout_.has_data_file() ? SaveWithData() : SaveAlone();
   }
 
  private:
+  using DataCopies = std::pair<std::unique_ptr<OutputFile>, std::unique_ptr<OutputFile>>;
+
+  // In both, the long part comes before the folder is locked.
+  absl::StatusOr<SaveReport> SaveAlone() {
+    ABSL_ASSIGN_OR_RETURN(const auto model_file, WriteModel());
+    OutputFolder folder(model_, path_);
+    ABSL_RETURN_IF_ERROR(folder.CheckNoLostEdit());
+    ABSL_RETURN_IF_ERROR(layout_.CheckSources());
+    const DeferredSignals deferred;
+    ABSL_RETURN_IF_ERROR(folder.Publish(*model_file, nullptr, ""));
+    return Finish(folder, Report());
+  }
+
+  absl::StatusOr<SaveReport> SaveWithData() {
+    ABSL_ASSIGN_OR_RETURN(auto copies, WriteData(NeedsInterim()));
+    OutputFolder folder(model_, path_);
+    ABSL_RETURN_IF_ERROR(folder.CheckNoLostEdit());
+    const std::string unused_name = folder.UnusedDataName();
+    const std::string final_name = folder.FinalDataName();
+    // Another save may have come between NeedsInterim and the lock.
+    if (final_name != unused_name && !copies.second) copies.second = WriteSecondCopy();
+    ABSL_RETURN_IF_ERROR(NameData(unused_name));
+    ABSL_ASSIGN_OR_RETURN(const auto model_file, WriteModel());
+    ABSL_RETURN_IF_ERROR(layout_.CheckSources());
+    const DeferredSignals deferred;
+    ABSL_RETURN_IF_ERROR(folder.Publish(*model_file, copies.first.get(), unused_name));
+    // The save is whole. If the rest fails, as for want of room, the data keeps its numbered name.
+    const SaveReport interim = Report();
+    if (final_name == unused_name || !copies.second ||
+        !PublishAgain(folder, *copies.second, final_name).ok())
+      return Finish(folder, interim);
+    SaveReport report = Finish(folder, Report());
+    std::erase(report.removed, interim.written.back().path);
+    return report;
+  }
+
+  absl::Status PublishAgain(OutputFolder& folder, OutputFile& data, const std::string& name) {
+    ABSL_RETURN_IF_ERROR(NameData(name));
+    ABSL_ASSIGN_OR_RETURN(const auto model_file, WriteModel());
+    return folder.Publish(*model_file, &data, name);
+  }
+
   absl::Status Plan() {
     if (IsTextPath(path_)) {
       if (plan_.weights == Weights::kExternal) return Invalid("ONNX text keeps its weights inside");
@@ -106,17 +156,28 @@ class Saver {
                    plan_.weights == Weights::kEmbedded ? "; keep its weights external" : "");
   }
 
-  absl::Status NameData(OutputFolder& folder) {
-    if (!layout_.has_data_file()) return absl::OkStatus();
-    std::string name = folder.FreeDataName();
+  absl::Status NameData(const std::string& name) {
     if (name == plan_.data_name) return absl::OkStatus();
-    ABSL_RETURN_IF_ERROR(layout_.CheckSources());
-    plan_.data_name = std::move(name);
+    plan_.data_name = name;
     return Plan();
   }
 
-  absl::StatusOr<std::unique_ptr<OutputFile>> Create(uint64_t size, uint64_t done_before,
-                                                     bool holds_weights) {
+  bool NeedsInterim() const {
+    if (replaces_input_ || !FileId::Of(path_)) return false;
+    OutputFolder folder(model_, path_);
+    return folder.FinalDataName() != folder.UnusedDataName();
+  }
+
+  // Tells the caller's callback of a file that comes after `done_before` bytes of the save.
+  Progress ProgressAfter(uint64_t done_before) const {
+    if (!options_.progress) return {};
+    return [this, done_before](uint64_t done, uint64_t /*size*/) {
+      return options_.progress(done_before + done, layout_.data_size + layout_.model.size());
+    };
+  }
+
+  absl::StatusOr<std::unique_ptr<OutputFile>> Create(uint64_t size, bool holds_weights,
+                                                     Progress progress) const {
     OutputFile::Options options;
     options.size = std::ranges::any_of(layout_.sources, &InputFile::is_sparse) ? 0 : size;
     // As with cp, a private model gives a private copy, and so do private weights.
@@ -125,21 +186,44 @@ class Saver {
     };
     narrow(model_.state().source.file);
     if (holds_weights) std::ranges::for_each(layout_.sources, narrow);
-    if (options_.progress) {
-      options.progress = [this, done_before](uint64_t done, uint64_t /*size*/) {
-        return options_.progress(done_before + done, layout_.data_size + layout_.model.size());
-      };
-    }
+    options.progress = std::move(progress);
     return OutputFile::Create(path_, std::move(options));
   }
 
-  absl::StatusOr<std::unique_ptr<OutputFile>> WriteModel() {
-    ABSL_ASSIGN_OR_RETURN(auto file, Create(layout_.model.size(), layout_.data_size,
-                                            layout_.model.inserted_size > 0));
+  absl::StatusOr<std::unique_ptr<OutputFile>> WriteModel() const {
+    ABSL_ASSIGN_OR_RETURN(auto file, Create(layout_.model.size(), layout_.model.inserted_size > 0,
+                                            ProgressAfter(layout_.data_size)));
     ABSL_RETURN_IF_ERROR(layout_.model.WriteTo(*file));
-    // In place there is no other copy, should the power fail.
-    ABSL_RETURN_IF_ERROR(in_place_ ? file->Sync() : file->Flush());
+    // Over an input there is no other copy, should the power fail.
+    ABSL_RETURN_IF_ERROR(replaces_input_ ? file->Sync() : file->Flush());
     return file;
+  }
+
+  // The second copy, if wanted, is written meanwhile by another thread. It is null if that fails.
+  absl::StatusOr<DataCopies> WriteData(bool twice) const {
+    DataCopies copies;
+    ABSL_ASSIGN_OR_RETURN(copies.first, Create(layout_.data_size, true, ProgressAfter(0)));
+    std::jthread second;
+    if (twice) {
+      second = std::jthread([&](const std::stop_token& abandoned) {
+        const StopScope scope(abandoned);
+        copies.second = WriteSecondCopy();
+      });
+    }
+    ABSL_RETURN_IF_ERROR(layout_.WriteData(model_, *copies.first));
+    if (replaces_input_) ABSL_RETURN_IF_ERROR(copies.first->Sync());
+    if (twice) second.join();
+    return copies;
+  }
+
+  std::unique_ptr<OutputFile> WriteSecondCopy() const {
+    absl::StatusOr<std::unique_ptr<OutputFile>> file = Create(layout_.data_size, true, {});
+    return file.ok() && layout_.WriteData(model_, **file).ok() ? *std::move(file) : nullptr;
+  }
+
+  SaveReport Finish(OutputFolder& folder, SaveReport report) const {
+    report.removed = folder.RemoveStaleData(options_.compact);
+    return report;
   }
 
   SaveReport Report() const {
@@ -154,7 +238,7 @@ class Saver {
   const Model& model_;
   const fs::path& path_;
   const SaveOptions& options_;
-  const bool in_place_;
+  const bool replaces_input_;
   LayoutOptions plan_;
   Layout layout_;
 };

@@ -17,6 +17,14 @@ struct InferenceResult;
 struct InferenceOptions;
 class Transaction;
 
+// A model file that was loaded. Clones of the model share it.
+struct Origin {
+  std::filesystem::path path;  // Absolute.
+  // The version that was loaded, and those saved over it since. Any other is somebody else's work.
+  std::vector<FileVersion> known_versions;
+  std::mutex mutex;
+};
+
 // Where a model came from.
 struct Source {
   std::filesystem::path path;    // Absolute; empty unless it came from a file.
@@ -24,6 +32,7 @@ struct Source {
   std::shared_ptr<const InputFile> file;
   std::vector<DataFile> data_files;
   std::vector<FileId> data_file_ids;
+  std::vector<std::shared_ptr<Origin>> origins;  // Its own file, and those merged into it.
 };
 
 // All that a Model holds.

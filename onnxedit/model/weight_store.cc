@@ -1,5 +1,7 @@
 #include "onnxedit/model/weight_store.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <atomic>
 #include <random>
@@ -36,13 +38,16 @@ uint64_t KeyOf(const Proto& proto) {
   return location.starts_with('#') && absl::SimpleHexAtoi(location.substr(1), &key) ? key : 0;
 }
 
-// The payloads of one thread share a scratch file, which closes when the last of them goes.
+// The payloads of one thread share a scratch file, which closes when the last of them goes. A
+// forked child goes on reading its parent's, but appends to one of its own.
 absl::StatusOr<Blob> Spill(std::string_view bytes) {
   thread_local std::weak_ptr<InputFile> current;
+  thread_local pid_t creator = 0;
   std::shared_ptr<InputFile> scratch = current.lock();
-  if (!scratch) {
+  if (!scratch || creator != getpid()) {
     ABSL_ASSIGN_OR_RETURN(scratch, InputFile::CreateScratch());
     current = scratch;
+    creator = getpid();
   }
   ABSL_ASSIGN_OR_RETURN(const uint64_t offset, scratch->Append(bytes));
   return Blob(FileRange{scratch, offset, bytes.size()});
@@ -231,7 +236,6 @@ absl::Status WeightStore::Inline(Proto& proto) const {
   const Payload* payload = Find(proto);
   if (payload == nullptr) return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(payload->fault);
-  if (const auto& file = payload->blob.source_file()) ABSL_RETURN_IF_ERROR(file->CheckUnchanged());
   RestoreHeader(*payload, proto);
   const bool raw = payload->field == Proto::kRawDataFieldNumber;
   std::string bytes = raw ? "" : FieldHeader(payload->field, payload->blob.size());

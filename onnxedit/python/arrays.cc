@@ -5,7 +5,6 @@
 #include "absl/strings/str_replace.h"
 #include "onnxedit/base/blob.h"
 #include "onnxedit/base/errors.h"
-#include "onnxedit/model/model_state.h"
 #include "onnxedit/tensor/payload.h"
 
 namespace onnxedit::python {
@@ -146,13 +145,8 @@ Arrays ToWritableArrays(const NamedTensors& tensors) {
 Array ReadArray(SharedModel& model, const Value& constant) {
   const SharedModel::Lease lease(model, SharedModel::Lease::kGlance);
   OrRaise(CheckStored(constant));
-  const Proto* stored = StoredTensor(constant);
-  const WeightStore& weights = model.Get().state().weights;
-  if (stored == nullptr || BitsOf(stored->data_type()) < 8)
-    return ToArray(OrRaise(model.Get().Read(constant)));
-  OrRaise(weights.CheckSize(*stored));
-  return {View(stored->data_type(), DimsOf(*stored),
-               {OrRaise(OrRaise(weights.RawBytes(*stored)).Load())})};
+  const Model& source = model.Get();
+  return ToArray(WithoutGil([&] { return source.Read(constant); }));
 }
 
 Tensor ToTensor(nb::handle array) {

@@ -24,7 +24,7 @@ ElementType ToElementType(nb::handle dtype);
 Array ToArray(const Tensor& tensor);
 // For the results of a run, which nothing else holds.
 Arrays ToWritableArrays(const NamedTensors& tensors);
-// Maps a large constant even where it is unaligned.
+// Read-only, and independent of the model and its files.
 Array ReadArray(SharedModel& model, const Value& constant);
 
 // Copies whatever numpy.asarray takes.

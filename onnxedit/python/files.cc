@@ -107,7 +107,8 @@ void DefineFiles(nb::module_& module, nb::class_<PyModel>& model) {
       },
       "path"_a, nb::kw_only(), "allow_missing_data"_a = false,
       "Opens binary ONNX, or ONNX text if the name ends in .onnxtxt.\n\n"
-      "Weights are read when needed, so no other program may write into their file meanwhile.");
+      "Weights are read when needed. If their file has been overwritten by then, that is an "
+      "Error.");
   module.def(
       "from_bytes",
       [](const nb::bytes& data, Optional<Path> data_folder) {

@@ -16,6 +16,7 @@ NB_MODULE(onnxedit, module) {
       module, "Model", nanobind::is_weak_referenceable(),
       "An ONNX model, whose large weights stay in their files.\n\n"
       "Edits change it in place and return a report. One that fails changes nothing.");
+  py::GuardForks();
   py::DefineErrors(module);
   py::DefineArrays(module);
   py::DefineReports(module);

@@ -17,7 +17,45 @@ namespace {
 
 thread_local int leases_held = 0;
 
+// The GIL guards these. The `own_` counts are the part of each that is this thread's.
+int barriers = 0;
+int waiting_forks = 0;
+thread_local int own_barriers = 0;
+thread_local int own_forks = 0;
+
 }  // namespace
+
+ForkBarrier::ForkBarrier() {
+  // A call that has begun goes on, since the fork is waiting for its end.
+  if (own_barriers == 0 && own_forks == 0) WaitUntil([] { return waiting_forks == 0; });
+  ++barriers;
+  ++own_barriers;
+}
+
+ForkBarrier::~ForkBarrier() {
+  --barriers;
+  --own_barriers;
+}
+
+void GuardForks() {
+  const auto before = [] {
+    ++waiting_forks;
+    ++own_forks;
+    WaitUntil([] { return barriers == own_barriers; });
+  };
+  const auto in_parent = [] {
+    --waiting_forks;
+    --own_forks;
+  };
+  const auto in_child = [] {
+    waiting_forks = own_forks = 0;
+    barriers = own_barriers;
+  };
+  nb::module_::import_("posix").attr("register_at_fork")(
+      nb::arg("before") = nb::cpp_function(before),
+      nb::arg("after_in_parent") = nb::cpp_function(in_parent),
+      nb::arg("after_in_child") = nb::cpp_function(in_child));
+}
 
 void RunStoppably(absl::FunctionRef<void()> work) {
   std::stop_source stop;

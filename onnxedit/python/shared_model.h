@@ -2,6 +2,8 @@
 #ifndef ONNXEDIT_PYTHON_SHARED_MODEL_H_
 #define ONNXEDIT_PYTHON_SHARED_MODEL_H_
 
+#include <sys/types.h>
+
 #include <memory>
 #include <optional>
 #include <thread>
@@ -15,12 +17,26 @@
 
 namespace onnxedit::python {
 
+// Makes os.fork wait for the calls that other threads have under way. A child has none of those
+// threads, and would find their locks held and their edits half done.
+void GuardForks();
+
+// Marks such a call. It needs the GIL, and waits for a fork that came first.
+class ForkBarrier {
+ public:
+  ForkBarrier();
+  ForkBarrier(const ForkBarrier&) = delete;
+  ForkBarrier& operator=(const ForkBarrier&) = delete;
+  ~ForkBarrier();
+};
+
 // Runs `work` on another thread while this one handles signals, and cancels it if a handler raises.
 void RunStoppably(absl::FunctionRef<void()> work);
 
 // The same for work that returns a status, which is raised.
 template <typename Work>
 auto Stoppably(Work work) {
+  const ForkBarrier barrier;
   std::optional<decltype(work())> result;
   RunStoppably([&] { result.emplace(work()); });
   return OrRaise(*std::move(result));
@@ -29,6 +45,7 @@ auto Stoppably(Work work) {
 // For short work, on this thread.
 template <typename Work>
 auto WithoutGil(Work work) {
+  const ForkBarrier barrier;
   return OrRaise([&] {
     const nb::gil_scoped_release released;
     return work();
@@ -52,6 +69,7 @@ class SharedModel {
     ~Lease();
 
    private:
+    ForkBarrier barrier_;
     int& count_;
   };
 
@@ -87,6 +105,7 @@ class SharedModel {
   // The open ones, outermost first. Change it only inside an edit.
   std::vector<std::unique_ptr<Transaction>> transactions;
   std::thread::id transaction_thread;
+  pid_t transaction_process = 0;
 
  private:
   // Fails where this thread would wait for itself, as a signal handler would.

@@ -1,4 +1,6 @@
 // `with model.transaction():`
+#include <unistd.h>
+
 #include "absl/cleanup/cleanup.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/python/arguments.h"
@@ -17,8 +19,15 @@ nb::typed<nb::object, PyTransaction> Begin(nb::pointer_and_handle<PyTransaction>
   if (self.p->open) Raise(Refused("this transaction is open already"));
   auto& transactions = self.p->model->transactions;
   std::thread::id& owner = self.p->model->transaction_thread;
-  WaitUntil([&] { return owner == std::thread::id() || owner == std::this_thread::get_id(); });
+  pid_t& process = self.p->model->transaction_process;
+  const auto is_free = [&] {
+    return owner == std::thread::id() || owner == std::this_thread::get_id();
+  };
+  if (!is_free() && process != getpid())
+    Raise(Refused("another thread had a transaction open when this process was forked"));
+  WaitUntil(is_free);
   owner = std::this_thread::get_id();
+  process = getpid();
   const absl::Cleanup give_up = [&] {
     if (self.p->open == nullptr && transactions.empty()) owner = {};
   };

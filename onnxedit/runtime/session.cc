@@ -1,5 +1,7 @@
 #include "onnxedit/session.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <system_error>
 
@@ -30,6 +32,13 @@ using Proto = onnx::TensorProto;
 // The runtime cannot read a shape from a file, and reads ones this small quicker from the model.
 constexpr uint64_t kSmallestMapped = 16 << 10;
 
+using Files = absl::flat_hash_set<std::shared_ptr<const InputFile>>;
+
+absl::Status CheckUnchanged(const Files& files) {
+  for (const auto& file : files) ABSL_RETURN_IF_ERROR(file->CheckUnchanged());
+  return absl::OkStatus();
+}
+
 // Hands the weights to the runtime where they lie.
 class WeightLender {
  public:
@@ -45,7 +54,9 @@ class WeightLender {
       const Payload* payload = weights_.Find(tensor);
       if (!payload || payload->blob.size() < kSmallestFed || !LocationFor(*payload).empty())
         continue;
+      const KeepInFiles mapped;
       ABSL_ASSIGN_OR_RETURN(Tensor values, weights_.Read(tensor));
+      if (values.blob().in_file()) files_.insert(values.blob().range().file);
       if (std::ranges::count(graph.input(), tensor.name(), &onnx::ValueInfoProto::name) == 0) {
         onnx::ValueInfoProto& input = *graph.add_input();
         input.set_name(tensor.name());
@@ -67,9 +78,9 @@ class WeightLender {
               if (payload == nullptr) return std::nullopt;
               ABSL_RETURN_IF_ERROR(
                   WithContext("tensor " + Quote(tensor.name()), weights_.CheckSize(tensor)));
-              if (payload->blob.in_file()) files_.insert(payload->blob.range().file);
               const std::string& location = LocationFor(*payload);
               if (movable && !location.empty() && payload->blob.size() >= kSmallestMapped) {
+                files_.insert(payload->blob.range().file);
                 SetExternal(tensor, location, payload->blob.range().offset, payload->blob.size());
                 return std::nullopt;
               }
@@ -81,8 +92,14 @@ class WeightLender {
     return rope.Flatten();
   }
 
-  absl::Status CheckFiles() const {
-    for (const auto& file : files_) ABSL_RETURN_IF_ERROR(file->CheckUnchanged());
+  const Files& files() const { return files_; }
+
+  // The runtime opens the files by name, and a save may have given a name to another file.
+  absl::Status CheckNames() const {
+    for (const auto& [file, location] : locations_) {
+      if (!location.empty() && FileId::Of(file->path()) != file->id())
+        return absl::AbortedError(Quote(file->path().native()) + " was replaced; try again");
+    }
     return absl::OkStatus();
   }
 
@@ -101,7 +118,7 @@ class WeightLender {
 
   const WeightStore& weights_;
   absl::flat_hash_map<const InputFile*, std::string> locations_;
-  absl::flat_hash_set<std::shared_ptr<const InputFile>> files_;
+  Files files_;  // Those that are mapped.
 };
 
 // Finds what would crash the runtime, among the main graph's `nodes` and in other scopes.
@@ -163,6 +180,7 @@ struct Session::State {
   std::shared_ptr<OrtSession> session;
   NamedTensors weights;
   std::vector<onnx::ValueInfoProto> inputs;
+  Files mapped_files;
   absl::flat_hash_set<std::string> optional_inputs;
   std::vector<std::string> outputs;
 };
@@ -208,7 +226,8 @@ absl::StatusOr<Session> Session::Create(const Model& model, onnx::ModelProto pro
   for (const auto& input : proto.graph().input()) state->inputs.push_back(input);
   for (const auto& output : proto.graph().output()) state->outputs.push_back(output.name());
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, lender.Write(proto));
-  ABSL_RETURN_IF_ERROR(lender.CheckFiles());
+  state->mapped_files = lender.files();
+  ABSL_RETURN_IF_ERROR(CheckUnchanged(state->mapped_files));
 
   const RuntimeClock clock;
   ABSL_ASSIGN_OR_RETURN(const auto settings, Configure(runtime, options));
@@ -218,14 +237,19 @@ absl::StatusOr<Session> Session::Create(const Model& model, onnx::ModelProto pro
   const absl::Status status = runtime.Check(runtime.api->CreateSessionFromArray(
       runtime.environment, bytes.data(), bytes.size(), settings.get(), &session));
   if (!status.ok()) return Explain(status, runtime, model);
-  state->session.reset(session, [&runtime](OrtSession* done) {
+  state->session.reset(session, [&runtime, creator = getpid()](OrtSession* done) {
+    // A forked child has none of the session's threads, and would wait for them for ever.
+    if (getpid() != creator) return;
     const RuntimeClock release_clock;
     runtime.api->ReleaseSession(done);
   });
+  ABSL_RETURN_IF_ERROR(lender.CheckNames());
   return Session(std::move(state));
 }
 
 absl::StatusOr<NamedTensors> Session::Run(const NamedTensors& inputs) const {
+  // Before the run, since a truncated file would end the process, and again after it.
+  ABSL_RETURN_IF_ERROR(CheckUnchanged(state_->mapped_files));
   const Runtime& runtime = *state_->runtime;
   absl::flat_hash_map<std::string_view, const Tensor*> given;
   for (const NamedTensors* list : {&inputs, &state_->weights}) {
@@ -279,6 +303,7 @@ absl::StatusOr<NamedTensors> Session::Run(const NamedTensors& inputs) const {
     }
   }
   ABSL_RETURN_IF_ERROR(status);
+  ABSL_RETURN_IF_ERROR(CheckUnchanged(state_->mapped_files));
   return outputs;
 }
 

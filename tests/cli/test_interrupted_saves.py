@@ -1,6 +1,8 @@
-"""Whatever happens during a save, no model loads with wrong weights and the input is not lost."""
+"""Whatever happens during a save, the output is the old model or the new, and no edit is lost."""
 
 import contextlib
+import ctypes
+import itertools
 import locale
 import os
 import random
@@ -14,7 +16,18 @@ import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
-from support import BINARY, ROOT, onnxedit, parse, refusal, save, snapshot, weights
+from support import (
+    BINARY,
+    ROOT,
+    full_check,
+    onnxedit,
+    parse,
+    refusal,
+    report,
+    save,
+    snapshot,
+    weights,
+)
 
 import onnxedit as module
 
@@ -59,9 +72,6 @@ def test_a_save_stopped_at_any_moment(output, data, stop):
             time.sleep(duration * chance.uniform(0.3, 1.1))
             process.send_signal(stop)
         assert process.returncode in (0, -stop)
-        # An old output may be gone, as long as it does not load with new weights.
-        if stop == signal.SIGKILL and output != "in.onnx" and not os.path.exists(output):
-            continue
         assert value_in(output) in ((value,) if process.returncode == 0 else (held, value))
         held = value_in(output)
         if stop != signal.SIGKILL:
@@ -70,6 +80,119 @@ def test_a_save_stopped_at_any_moment(output, data, stop):
     assert start_fill(0, output).wait() == 0
     if data:
         assert sum(path.stat().st_size for path in Path().iterdir()) < 2.1 * 12 * SIZE
+
+
+def system_calls(*args):
+    """Runs the command, and yields while it is stopped before and after each system call.
+
+    Closing the generator kills the command there.
+    """
+    trace_me, run_to_next_call = 0, 24
+    ptrace = ctypes.CDLL(None).ptrace
+    ptrace.argtypes = [ctypes.c_long] * 4
+    with subprocess.Popen(
+        [BINARY, *args], stdout=subprocess.DEVNULL, preexec_fn=lambda: ptrace(trace_me, 0, 0, 0)
+    ) as process:
+        try:
+            while os.WIFSTOPPED(status := os.waitpid(process.pid, 0)[1]):
+                yield
+                assert ptrace(run_to_next_call, process.pid, 0, 0) == 0
+            assert status == 0
+        finally:
+            process.kill()
+
+
+def listing():
+    return {entry.name: entry.stat()[:7] for entry in os.scandir()}
+
+
+def content(path):
+    """The weights of a model that ONNX's checker and loader accept, each of which is one number."""
+    full_check(path)
+    return [(w.size, *np.unique(w)) for w in weights(onnx.load(path)).values()]
+
+
+@pytest.mark.parametrize("data", [False, True], ids=["embedded", "external"])
+@pytest.mark.parametrize(
+    ("words", "output"),
+    [
+        ("set-tensor a.onnx w0=3 --fill -o b.onnx", "b.onnx"),
+        ("set-tensor a.onnx w0=3 --fill --share-weights -o b.onnx", "b.onnx"),
+        ("set-tensor a.onnx w0=3 --fill --in-place", "a.onnx"),
+        ("merge a.onnx b.onnx -o b.onnx", "b.onnx"),
+        ("merge a.onnx b.onnx -o a.onnx", "a.onnx"),
+        ("repack a.onnx --external --in-place", "a.onnx"),
+        ("repack a.onnx --embed --in-place", "a.onnx"),
+        ("repack a.onnx --external -o b.onnx", "b.onnx"),
+        ("repack a.onnx --embed -o b.onnx", "b.onnx"),
+    ],
+)
+def test_a_kill_at_each_system_call(words, output, data):
+    def start():
+        for name in os.listdir():
+            os.remove(name)
+        for value, name in enumerate(["a.onnx", "b.onnx"], 1):
+            save(filled(value, 2000), name, data=f"{name}.data" if data else None)
+        return system_calls(*words.split())
+
+    (other,) = {"a.onnx", "b.onnx"} - {output}
+    calls = start()
+    old, untouched = content(output), content(other)
+    assert sum(1 for _ in calls) > 100
+    new = content(output)
+    # Kills at two calls between which the folder does not change leave the same, so one will do.
+    for changes in itertools.count(1):
+        with contextlib.closing(start()) as calls:
+            states = itertools.groupby(listing() for _ in calls)
+            if next(itertools.islice(states, changes, None), None) is None:
+                break
+        assert content(output) in (old, new) and content(other) == untouched
+        onnxedit("repack", output, "--external", "--in-place")
+        assert len([name for name in os.listdir() if other not in name]) == 2
+    assert changes > 2
+
+
+def test_an_output_that_is_replaced_keeps_the_name_of_its_data():
+    save(filled(0, 2000), data="in.onnx.data")
+    for value in range(3):
+        result = report("set-tensor", "in.onnx", f"w?={value}", "--fill", "--all", "-o", "out.onnx")
+        assert [file["path"] for file in result["written"]] == ["out.onnx", "out.onnx.data"]
+        assert (result["removed"], len(os.listdir()), value_in("out.onnx")) == ([], 4, value)
+
+
+@pytest.mark.parametrize("data", [None, "in.onnx.data"])
+def test_of_edits_in_place_at_once_each_is_kept_or_refused(data):
+    targets = [["--in-place"], ["--in-place"], ["-o", "./in.onnx"]]
+    for _ in range(8):
+        for name in os.listdir():
+            os.remove(name)
+        save(filled(0, 50_000), data=data)
+        processes = [
+            subprocess.Popen([BINARY, "set-tensor", "in.onnx", f"w{i}=1", "--fill", *target])
+            for i, target in enumerate(targets)
+        ]
+        statuses = [process.wait() for process in processes]
+        assert 0 in statuses and set(statuses) <= {0, 2}
+        assert content("in.onnx") == [(50_000, status == 0) for status in statuses]
+
+
+@pytest.mark.parametrize("data", [None, "in.onnx.data"])
+@pytest.mark.parametrize("merged", [False, True])
+def test_a_save_does_not_undo_an_edit_made_since_the_load(data, merged):
+    save(filled(0, 2000), data=data)
+    model = module.load("in.onnx")
+    if merged:
+        model, second = module.from_proto(filled(1, 2000)), model
+        model.merge(second)
+    model.copy().save("in.onnx")
+    model.save("in.onnx")
+    onnxedit("set-metadata", "in.onnx", "by=another", "--in-place")
+    before = snapshot()
+    with pytest.raises(module.Error, match="would undo"):
+        model.save("in.onnx")
+    assert snapshot() == before
+    model.save("other.onnx")
+    assert content("other.onnx") == content("in.onnx")
 
 
 @pytest.mark.parametrize("data", [None, "in.onnx.data"])

@@ -135,6 +135,15 @@ def test_saving_over_the_input_again_and_again(serve, model):
     np.testing.assert_array_equal(weights(onnx.load(model))["large"], sample(300, 1000))
 
 
+def test_a_save_does_not_undo_an_edit_made_elsewhere(serve, model):
+    served = serve(model)
+    served.call("edit", text="rename x=z")
+    onnxedit("rename", model, "y=other", "--in-place")
+    assert "would undo" in served.call("save", name="in.onnx", replace=True)["error"]
+    assert served.call("save", name="out.onnx")["written"]
+    assert onnx.load(model).graph.output[0].name == "other"
+
+
 def test_a_save_refuses_a_file_that_changed_since_its_step(serve, model):
     served = serve(model)
     np.save("models/w.npy", np.float32([3, 4]))

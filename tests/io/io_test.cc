@@ -65,6 +65,23 @@ TEST(Io, AnInputThatChangedIsCaughtAtSave) {
   EXPECT_FALSE(std::filesystem::exists(folder / "out.onnx"));
 }
 
+TEST(Io, ATensorKeepsItsValuesWhenItsFileIsTruncated) {
+  const Folder folder;
+  ASSERT_THAT(Save(FromProto(AddWeights(1 << 17)).value(), folder / "m.onnx",
+                   {.weights = SaveOptions::Weights::kExternal}),
+              IsOk());
+  Model model = Load(folder / "m.onnx").value();
+  const Tensor weights = model.Read(Named(model, "w")).value();
+  ASSERT_THAT(WriteTensorFile(folder / "w.npy", weights), IsOk());
+  const Tensor from_npy = ReadTensorFile(folder / "w.npy").value();
+  std::filesystem::resize_file(folder / "m.onnx.data", 0);
+  std::filesystem::resize_file(folder / "w.npy", 0);
+  EXPECT_EQ(weights.At(100'000), 100'000);
+  EXPECT_EQ(from_npy, weights);
+  ASSERT_THAT(SetTensors(model, {{"w", weights}}), IsOk());
+  EXPECT_THAT(Save(model, folder / "out.onnx"), IsOk());
+}
+
 TEST(Io, ACancelledSaveLeavesNothing) {
   const Folder folder;
   const SaveOptions options{

@@ -68,16 +68,10 @@ def test_an_assignment_copies():
 
 @pytest.mark.parametrize("name", ["w", "ww", "www", "wwww"])
 @pytest.mark.parametrize("data", [None, "in.data"])
-def test_a_view_maps_the_file_and_outlives_everything(name, data):
+def test_an_array_outlives_everything(name, data):
     values = sample(512, 1024)
     model = onnxedit.load(save(holding(**{name: values}), data=data))
     view = model.tensors[name]
-    mappings = [line.split() for line in Path("/proc/self/maps").read_text().splitlines()]
-    (holder,) = (
-        fields[-1] for fields in mappings
-        if view.ctypes.data in range(*(int(end, 16) for end in fields[0].split("-")))
-    )  # fmt: skip
-    assert Path(holder).name == (data or "in.onnx")
     with pytest.raises(ValueError):
         view.flags.writeable = True
     model.tensors[name] = values * 2
@@ -86,6 +80,47 @@ def test_a_view_maps_the_file_and_outlives_everything(name, data):
     gc.collect()
     np.testing.assert_array_equal(view, values)
     np.testing.assert_array_equal(weights(onnx.load("in.onnx"))[name], values * 2)
+
+
+@pytest.mark.parametrize("data", [None, "in.data"])
+@pytest.mark.parametrize("size", [600, 300_000])
+@pytest.mark.parametrize("shrinks", [False, True])
+def test_nothing_gives_other_values_once_the_file_is_overwritten(shrinks, size, data):
+    def adding(w):
+        proto = parse("g (float[1] x) => (float[N] y) { y = Add(x, w) }")
+        proto.graph.initializer.append(numpy_helper.from_array(w, "w"))
+        return proto
+
+    values, x = sample(size), np.zeros(1, np.float32)
+    model = onnxedit.load(save(adding(values), data=data))
+    session, half = model.session(optimize=False), model.copy()
+    half.convert(float16=True)
+    arrays = [model.tensors["w"], model.value("w").array, session.run(x)["y"]]
+    arrays.append(model.run(x, outputs="w")["w"])
+    other = values[:10] if shrinks else -values
+    if data:
+        Path(data).write_bytes(other.tobytes())
+    else:
+        onnx.save(adding(other), "in.onnx")
+    for use in (
+        lambda: model.tensors["w"],
+        lambda: half.tensors["w"],
+        lambda: model.value("w").stats(),
+        lambda: model.run(x),
+        lambda: model.save("out.onnx"),
+        lambda: model.copy().convert(float16=True),
+        model.to_bytes,
+    ):
+        with pytest.raises(onnxedit.Error, match="changed after it was opened"):
+            use()
+    # A session holds its own copy of small weights.
+    if size > 600:
+        with pytest.raises(onnxedit.Error, match="changed after it was opened"):
+            session.run(x)
+    else:
+        arrays.append(session.run(x)["y"])
+    for array in arrays:
+        np.testing.assert_array_equal(array, values)
 
 
 def test_it_is_a_mapping_of_exact_names():

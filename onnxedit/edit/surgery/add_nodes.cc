@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "onnxedit/base/blob.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/edit/surgery/op_schema.h"
@@ -28,6 +29,7 @@ absl::StatusOr<onnx::NodeProto> Build(Transaction& edit, const Graph& scope, con
   for (const auto& [name, constant] : spec.inputs) {
     const Value* input = scope.Find(name);
     if (constant) {
+      const KeepInFiles streamed;
       ABSL_ASSIGN_OR_RETURN(
           const Tensor tensor,
           ResolveTensor(*constant, TypeForInput(model, schema, first, node.input_size())));
