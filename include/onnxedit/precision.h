@@ -34,7 +34,7 @@ struct ConvertOptions {
 // Several conversions, of this header and of convert.h, in that order and in one transaction.
 absl::StatusOr<EditReport> Convert(Model& model, const ConvertOptions& options);
 
-// Stores the float32 weights of MatMul, Gemm and Gather as int8, with a scale for each channel.
+// Stores the float32 weights of MatMul, Gemm and Gather in 8 bits, with a scale for each channel.
 // Activations are quantised as the model runs. Raises the opset to 11 if it is lower.
 absl::StatusOr<EditReport> Quantize(Model& model);
 

@@ -57,7 +57,7 @@ void AddConvertCommands(std::vector<Command>& commands) {
        .keeps_given = WhatConvertKeeps});
   commands.push_back({.name = "quantize",
                       .group = kEdit,
-                      .summary = "Store MatMul, Gemm and Gather weights as int8.",
+                      .summary = "Store MatMul, Gemm and Gather weights in 8 bits.",
                       .edit = [](Model& model, const Arguments&) { return Quantize(model); },
                       .keeps = Expectation::kQuantized});
 }

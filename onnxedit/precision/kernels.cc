@@ -16,7 +16,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 using Floats = hn::ScalableTag<float>;
 using Halves = hn::Rebind<hwy::float16_t, Floats>;
 using Bits = hn::Rebind<uint16_t, Floats>;
-using Bytes = hn::Rebind<int8_t, Floats>;
+using SignedBytes = hn::Rebind<int8_t, Floats>;
+using Bytes = hn::Rebind<uint8_t, Floats>;
 
 // Calls `step(i, n)` for whole vectors, and then for the rest.
 template <typename Step>
@@ -61,11 +62,14 @@ void Raise(const float* in, size_t size, float* largest) {
 }
 
 // Without `factors`, all take `factor`.
-void Round(const float* in, size_t size, const float* factors, float factor, int8_t* out) {
+void Round(const float* in, size_t size, const float* factors, float factor, uint8_t zero_point,
+           uint8_t* out) {
   InVectors(size, [&](size_t i, size_t n) HWY_ATTR {
     const auto by = factors ? hn::LoadN(Floats(), factors + i, n) : hn::Set(Floats(), factor);
-    hn::StoreN(hn::DemoteTo(Bytes(), hn::NearestInt(hn::Mul(hn::LoadN(Floats(), in + i, n), by))),
-               Bytes(), out + i, n);
+    const auto rounded =
+        hn::DemoteTo(SignedBytes(), hn::NearestInt(hn::Mul(hn::LoadN(Floats(), in + i, n), by)));
+    hn::StoreN(hn::Add(hn::BitCast(Bytes(), rounded), hn::Set(Bytes(), zero_point)), Bytes(),
+               out + i, n);
   });
 }
 
@@ -101,12 +105,13 @@ void RaiseMagnitudes(std::span<const float> row, float* largest) {
   HWY_DYNAMIC_DISPATCH(Raise)(row.data(), row.size(), largest);
 }
 
-void RoundToInt8(std::span<const float> in, const float* factors, int8_t* out) {
-  HWY_DYNAMIC_DISPATCH(Round)(in.data(), in.size(), factors, 0, out);
+void RoundToBytes(std::span<const float> in, const float* factors, uint8_t zero_point,
+                  uint8_t* out) {
+  HWY_DYNAMIC_DISPATCH(Round)(in.data(), in.size(), factors, 0, zero_point, out);
 }
 
-void RoundToInt8(std::span<const float> in, float factor, int8_t* out) {
-  HWY_DYNAMIC_DISPATCH(Round)(in.data(), in.size(), nullptr, factor, out);
+void RoundToBytes(std::span<const float> in, float factor, uint8_t zero_point, uint8_t* out) {
+  HWY_DYNAMIC_DISPATCH(Round)(in.data(), in.size(), nullptr, factor, zero_point, out);
 }
 
 }  // namespace onnxedit

@@ -15,9 +15,10 @@ float LargestMagnitude(std::span<const float> in);
 // The same for each column: largest[i] takes in row[i].
 void RaiseMagnitudes(std::span<const float> row, float* largest);
 
-// out[i] = round(in[i] * factors[i]), which must fit.
-void RoundToInt8(std::span<const float> in, const float* factors, int8_t* out);
-void RoundToInt8(std::span<const float> in, float factor, int8_t* out);
+// out[i] = round(in[i] * factors[i]) + zero_point, modulo 256. The product must fit an int8.
+void RoundToBytes(std::span<const float> in, const float* factors, uint8_t zero_point,
+                  uint8_t* out);
+void RoundToBytes(std::span<const float> in, float factor, uint8_t zero_point, uint8_t* out);
 
 }  // namespace onnxedit
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 #include <cmath>
-#include <map>
+#include <limits>
 
 #include "onnxedit/base/parallel.h"
 #include "onnxedit/base/text.h"
@@ -21,7 +21,17 @@ using Proto = onnx::TensorProto;
 // How a node reads a matrix of weights.
 enum class Reading : uint8_t { kByColumn, kByRow, kTransposed };
 
+// On x86 processors without VNNI, ONNX Runtime adds pairs of uint8 * int8 products in 16 bits,
+// which saturate. Its uint8 * uint8 kernel is exact, so the weights of products are stored with
+// this added.
+constexpr uint8_t kZeroPoint = 128;
+// A longer sum of products could overflow the int32 that MatMulInteger gives.
+constexpr int64_t kLongestSum = std::numeric_limits<int32_t>::max() / (255 * 127);
+
 struct Weights {
+  bool is_table() const { return reading == Reading::kByRow; }
+  ElementType stored_type() const { return is_table() ? Proto::INT8 : Proto::UINT8; }
+
   const Value* original;
   Reading reading;
   std::vector<const Node*> readers = {};
@@ -82,14 +92,15 @@ absl::StatusOr<Blob> QuantizedBytes(const Weights& weights) {
   auto factors = std::make_shared<std::vector<float>>();
   for (const float level : weights.levels)
     factors->push_back(1 / (weights.smallest * std::pow(weights.step, level)));
-  Blob bytes = Converted<float, int8_t>(
+  Blob bytes = Converted<float, uint8_t>(
       weights.bytes,
-      [factors, columns = weights.columns, by_column = weights.reading == Reading::kByColumn](
-          uint64_t first, std::span<const float> elements, int8_t* out) {
+      [factors, columns = weights.columns, by_column = weights.reading == Reading::kByColumn,
+       zero_point = weights.is_table() ? uint8_t{0} : kZeroPoint](
+          uint64_t first, std::span<const float> elements, uint8_t* out) {
         ByRows(columns, first, elements,
                [&](uint64_t row, uint64_t column, std::span<const float> part) {
-                 by_column ? RoundToInt8(part, &(*factors)[column], out)
-                           : RoundToInt8(part, (*factors)[row], out);
+                 by_column ? RoundToBytes(part, &(*factors)[column], zero_point, out)
+                           : RoundToBytes(part, (*factors)[row], zero_point, out);
                  out += part.size();
                });
       });
@@ -126,6 +137,9 @@ std::vector<Weights> FindWeights(const Model& model) {
     const Reading reading = node->Is("Gather")                     ? Reading::kByRow
                             : node->IntAttribute("transB", 0) != 0 ? Reading::kTransposed
                                                                    : Reading::kByColumn;
+    if (reading != Reading::kByRow &&
+        header.dims[reading == Reading::kByColumn ? 0 : 1] > kLongestSum)
+      continue;
     const auto [position, is_new] = positions.try_emplace({&value, reading}, all.size());
     if (is_new)
       all.push_back({.original = &value,
@@ -148,13 +162,15 @@ class Quantizer {
     const Dims dims = weights.reading == Reading::kTransposed ? Dims{weights.columns, weights.rows}
                                                               : Dims{weights.rows, weights.columns};
     ABSL_ASSIGN_OR_RETURN(const Blob bytes, QuantizedBytes(weights));
-    ABSL_ASSIGN_OR_RETURN(Proto data, Store(edit_.model(), Proto::INT8, dims, bytes));
+    ABSL_ASSIGN_OR_RETURN(Proto data, Store(edit_.model(), weights.stored_type(), dims, bytes));
     ABSL_ASSIGN_OR_RETURN(
         const Value* quantized,
-        edit_.AddStored(scope, edit_.UniqueName(name + "_int8"), std::move(data)));
+        edit_.AddStored(scope,
+                        edit_.UniqueName(name + "_" + ElementTypeName(weights.stored_type())),
+                        std::move(data)));
     ABSL_ASSIGN_OR_RETURN(const Value* scales, Scales(scope, weights));
     for (const Node* node : weights.readers) {
-      ABSL_RETURN_IF_ERROR(node->Is("Gather") ? RewriteGather(*node, quantized, scales)
+      ABSL_RETURN_IF_ERROR(weights.is_table() ? RewriteGather(*node, quantized, scales)
                                               : RewriteProduct(*node, quantized, scales));
     }
     edit_.RemoveUnused({&weights.original, 1});
@@ -181,7 +197,7 @@ class Quantizer {
 
   absl::StatusOr<const Value*> Scales(const Graph& scope, const Weights& weights) {
     Dims dims = {std::ssize(weights.levels)};
-    if (weights.reading == Reading::kByRow) dims.push_back(1);
+    if (weights.is_table()) dims.push_back(1);
     ABSL_ASSIGN_OR_RETURN(
         const Value* levels,
         edit_.AddConstant(scope, edit_.UniqueName(weights.original->name() + "_scale"),
@@ -226,9 +242,14 @@ class Quantizer {
       for (int i = 0; i < 3; ++i) proto.add_output(edit_.UniqueName("q"));
       ABSL_ASSIGN_OR_RETURN(activations, edit_.AddNode(scope, std::move(proto)));
     }
-    ABSL_ASSIGN_OR_RETURN(
-        const Value* product,
-        Op(scope, "MatMulInteger", {activations->output(0), weights, activations->output(2)}));
+    const Value*& zero_point = zero_points_[&scope];
+    if (zero_point == nullptr) {
+      ABSL_ASSIGN_OR_RETURN(zero_point, edit_.AddConstant(scope, edit_.UniqueName("zero_point"),
+                                                          Tensor::Scalar(kZeroPoint)));
+    }
+    ABSL_ASSIGN_OR_RETURN(const Value* product, Op(scope, "MatMulInteger",
+                                                   {activations->output(0), weights,
+                                                    activations->output(2), zero_point}));
     ABSL_ASSIGN_OR_RETURN(product, ToFloat(scope, product));
     ABSL_ASSIGN_OR_RETURN(scales, Times(scope, scales, node.FloatAttribute("alpha", 1)));
     ABSL_ASSIGN_OR_RETURN(scales, Op(scope, "Mul", {activations->output(1), scales}));
@@ -241,6 +262,7 @@ class Quantizer {
 
   Transaction& edit_;
   absl::flat_hash_map<std::pair<const Value*, const Graph*>, const Node*> activations_;
+  absl::flat_hash_map<const Graph*, const Value*> zero_points_;
 };
 
 }  // namespace
@@ -262,7 +284,8 @@ absl::StatusOr<EditReport> Quantize(Model& model) {
                 " stays float32: its values are not finite, or all but zero");
       continue;
     }
-    edit.Report({"tensor", weights.original->name(), FormatTensorType(Proto::FLOAT, dims), "int8"});
+    edit.Report({"tensor", weights.original->name(), FormatTensorType(Proto::FLOAT, dims),
+                 ElementTypeName(weights.stored_type())});
     ABSL_RETURN_IF_ERROR(quantizer.Rewrite(weights));
   }
   edit.RefreshShapes({.same_results = true});

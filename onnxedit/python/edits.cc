@@ -132,7 +132,7 @@ void DefineEdits(nb::module_& module, nb::class_<PyModel>& model) {
           "Inputs and outputs keep their types unless `convert_io`.")
       .def(
           "quantize", [](const PyModel& self) { return self->LongEdit(Quantize); },
-          "Stores MatMul, Gemm and Gather weights as int8; activations are quantised as it runs.")
+          "Stores MatMul, Gemm and Gather weights in 8 bits; activations are quantised as it runs.")
       .def(
           "merge",
           [](const PyModel& self, const PyModel& second, Optional<Renames> connect) {

@@ -1,11 +1,12 @@
-"""int8 weights, against the original and against ONNX Runtime's quantize_dynamic."""
+"""8-bit weights, against the original and against ONNX Runtime's quantize_dynamic."""
 
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from onnx import TensorProto, numpy_helper
+from onnx import TensorProto, load, numpy_helper
 from onnxruntime.quantization import quantize_dynamic
 from support import edit, graphs, ops, parse, refusal, run, sample, save, weights
 
@@ -68,6 +69,25 @@ def test_gather(given, ids):
     result = ",".join(map(str, [*np.shape(ids), 33]))
     text = f"g (int64{given} i) => (float[{result}] y) {{ y = Gather(w, i) }}"
     assert_quantizes(with_weights(text, w=sample(50, 33)), i=np.array(ids))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_largest_products_do_not_saturate_and_are_fused(sign):
+    model = edit("quantize", product(np.full((256, 16), sign, np.float32), "N,KK"))
+    # Signed weights would pass on a processor with VNNI, and saturate on others.
+    assert weights(model)["w_uint8"].dtype == np.uint8
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+    options.optimized_model_filepath = "fused.onnx"
+    fused = onnxruntime.InferenceSession("out.onnx", options)
+    assert ops(load("fused.onnx")) == ["DynamicQuantizeMatMul"]
+    x = np.ones((4, 256), np.float32)
+    for y in (*run(model, x=x), *fused.run(None, {"x": x})):
+        assert_allclose(y, 256 * sign, rtol=1e-5)
+
+
+def test_a_sum_too_long_for_int32_is_not_quantized():
+    assert "MatMul" in refusal("quantize", save(product(np.ones((70_000, 1), "f4"), "N,KK")))
 
 
 def test_each_channel_has_its_own_scale():
