@@ -1,10 +1,12 @@
 #include "onnxedit/io/layout.h"
 
+#include <algorithm>
 #include <tuple>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "onnxedit/base/errors.h"
+#include "onnxedit/base/same_bytes.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/io/external_data.h"
 #include "onnxedit/model/model_state.h"
@@ -113,17 +115,38 @@ class Planner {
   absl::flat_hash_map<std::tuple<const InputFile*, uint64_t, uint64_t>, uint64_t> offsets_;
 };
 
+absl::StatusOr<Blob> BytesOf(const Model& model, const Layout::Piece& piece) {
+  return piece.encoded.has_data_type() ? model.state().weights.RawBytes(piece.encoded) : piece.blob;
+}
+
 }  // namespace
 
 absl::Status Layout::WriteData(const Model& from, OutputFile& file) const {
   for (const Piece& piece : data) {
     ABSL_RETURN_IF_ERROR(file.PadTo(piece.offset));
-    ABSL_ASSIGN_OR_RETURN(const Blob blob, piece.encoded.has_data_type()
-                                               ? from.state().weights.RawBytes(piece.encoded)
-                                               : piece.blob);
+    ABSL_ASSIGN_OR_RETURN(const Blob blob, BytesOf(from, piece));
     ABSL_RETURN_IF_ERROR(blob.WriteTo(file));
   }
   return file.Flush();
+}
+
+bool Layout::DataEquals(const Model& from, const Blob& file) const {
+  if (file.size() != data_size) return false;
+  // A first look at the start of each tensor finds most differences at once.
+  for (const uint64_t most : {kPageSize, data_size}) {
+    uint64_t end = 0;
+    for (const Piece& piece : data) {
+      const absl::StatusOr<Blob> bytes = BytesOf(from, piece);
+      if (!bytes.ok()) return false;
+      const Blob padding(std::string(piece.offset - end, '\0'));
+      const uint64_t size = std::min(most, bytes->size());
+      if (!SameBytes(padding, file.Slice(end, padding.size())) ||
+          !SameBytes(bytes->Slice(0, size), file.Slice(piece.offset, size)))
+        return false;
+      end = piece.offset + bytes->size();
+    }
+  }
+  return true;
 }
 
 absl::Status Layout::CheckSources() const {

@@ -33,6 +33,8 @@ struct Layout {
 
   bool has_data_file() const { return !data.empty(); }
   absl::Status WriteData(const Model& from, OutputFile& file) const;
+  // Whether `file` holds just what WriteData would write.
+  bool DataEquals(const Model& from, const Blob& file) const;
   // Fails if a file that the save reads or refers to was written to since the load.
   absl::Status CheckSources() const;
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <csignal>
+#include <optional>
+#include <system_error>
 #include <thread>
 #include <utility>
 
@@ -70,7 +72,8 @@ class DeferredSignals {
 // A model and its data file take two renames, and the process may be killed between them. So where
 // the new data is to have the name of the old, the old model first gives way to an interim one,
 // whose data is a second copy under another name. A hard link would be cheaper, but ONNX refuses a
-// data file that has two.
+// data file that has two. None of this is needed if the old data file holds the right bytes
+// already.
 //
 //   OUT -> OUT.data (old)   =>   OUT -> OUT.1.data (new)   =>   OUT -> OUT.data (new)
 class Saver {
@@ -99,24 +102,42 @@ class Saver {
  private:
   using DataCopies = std::pair<std::unique_ptr<OutputFile>, std::unique_ptr<OutputFile>>;
 
-  // In both, the long part comes before the folder is locked.
+  // The long part of a save comes before the folder is locked.
   absl::StatusOr<SaveReport> SaveAlone() {
     ABSL_ASSIGN_OR_RETURN(const auto model_file, WriteModel());
     OutputFolder folder(model_, path_);
+    return PublishAlone(folder, *model_file);
+  }
+
+  absl::StatusOr<SaveReport> PublishAlone(OutputFolder& folder, OutputFile& model_file) {
     ABSL_RETURN_IF_ERROR(folder.CheckNoLostEdit());
     ABSL_RETURN_IF_ERROR(layout_.CheckSources());
     const DeferredSignals deferred;
-    ABSL_RETURN_IF_ERROR(folder.Publish(*model_file, nullptr, ""));
+    ABSL_RETURN_IF_ERROR(folder.Publish(model_file, nullptr, ""));
     return Finish(folder, Report());
   }
 
   absl::StatusOr<SaveReport> SaveWithData() {
-    ABSL_ASSIGN_OR_RETURN(auto copies, WriteData(NeedsInterim()));
+    const std::optional<std::string> contested = NameOfOldData();
+    if (const std::optional<FileVersion> same =
+            contested ? FindSameData(*contested) : std::nullopt) {
+      OutputFolder folder(model_, path_);
+      if (FileVersion::Of(path_.parent_path() / *contested) == same) {
+        ABSL_RETURN_IF_ERROR(NameData(*contested));
+        ABSL_ASSIGN_OR_RETURN(const auto model_file, WriteModel());
+        return PublishAlone(folder, *model_file);
+      }
+    }
+    return ReplaceData(/*twice=*/contested.has_value());
+  }
+
+  absl::StatusOr<SaveReport> ReplaceData(bool twice) {
+    ABSL_ASSIGN_OR_RETURN(auto copies, WriteData(twice));
     OutputFolder folder(model_, path_);
     ABSL_RETURN_IF_ERROR(folder.CheckNoLostEdit());
     const std::string unused_name = folder.UnusedDataName();
     const std::string final_name = folder.FinalDataName();
-    // Another save may have come between NeedsInterim and the lock.
+    // Another save may have come between NameOfOldData and the lock.
     if (final_name != unused_name && !copies.second) copies.second = WriteSecondCopy();
     ABSL_RETURN_IF_ERROR(NameData(unused_name));
     ABSL_ASSIGN_OR_RETURN(const auto model_file, WriteModel());
@@ -162,10 +183,24 @@ class Saver {
     return Plan();
   }
 
-  bool NeedsInterim() const {
-    if (replaces_input_ || !FileId::Of(path_)) return false;
+  // The name that the new data is to have, if the model being replaced has its data there.
+  std::optional<std::string> NameOfOldData() const {
+    if (replaces_input_ || !FileId::Of(path_)) return std::nullopt;
     OutputFolder folder(model_, path_);
-    return folder.FinalDataName() != folder.UnusedDataName();
+    const std::string name = folder.FinalDataName();
+    return name == folder.UnusedDataName() ? std::nullopt : std::optional(name);
+  }
+
+  // That file, if it can stay: as when an edit that changes no weights is made a second time.
+  std::optional<FileVersion> FindSameData(const std::string& name) const {
+    const fs::path path = path_.parent_path() / name;
+    const absl::StatusOr<Blob> old = OpenBlob(path);
+    std::error_code error;
+    // Holes are quicker to write than to read.
+    if (!old.ok() || old->range().file->is_sparse() || fs::hard_link_count(path, error) != 1 ||
+        !layout_.DataEquals(model_, *old))
+      return std::nullopt;
+    return old->range().file->version();
   }
 
   // Tells the caller's callback of a file that comes after `done_before` bytes of the save.

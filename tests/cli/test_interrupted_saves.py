@@ -160,6 +160,20 @@ def test_an_output_that_is_replaced_keeps_the_name_of_its_data():
         assert (result["removed"], len(os.listdir()), value_in("out.onnx")) == ([], 4, value)
 
 
+def test_a_data_file_stays_only_if_it_holds_the_right_bytes():
+    save(filled(1, 50_000), data="in.onnx.data")
+    onnxedit("rename", "in.onnx", "x=a", "-o", "out.onnx")
+    first = os.stat("out.onnx.data").st_ino
+    onnxedit("rename", "in.onnx", "x=b", "-o", "out.onnx")
+    assert os.stat("out.onnx.data").st_ino == first
+    assert onnx.load("out.onnx").graph.input[0].name == "b"
+    with open("out.onnx.data", "r+b") as file:
+        file.seek(-1, os.SEEK_END)
+        file.write(b"\0")
+    onnxedit("rename", "in.onnx", "x=b", "-o", "out.onnx")
+    assert value_in("out.onnx") == 1
+
+
 @pytest.mark.parametrize("data", [None, "in.onnx.data"])
 def test_of_edits_in_place_at_once_each_is_kept_or_refused(data):
     targets = [["--in-place"], ["--in-place"], ["-o", "./in.onnx"]]

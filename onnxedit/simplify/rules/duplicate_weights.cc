@@ -4,6 +4,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/hash/hash.h"
 #include "onnxedit/base/errors.h"
+#include "onnxedit/base/same_bytes.h"
 #include "onnxedit/model/model_state.h"
 #include "onnxedit/simplify/quantization.h"
 #include "onnxedit/simplify/rules.h"
@@ -23,20 +24,12 @@ std::optional<size_t> Fingerprint(const Model& model, const Value& constant) {
 }
 
 bool AreEqual(const Model& model, const Value& a, const Value& b) {
-  constexpr uint64_t kPiece = 128 << 10;
   const TensorHeader header = model.HeaderOf(a);
   if (header.type != model.HeaderOf(b).type || header.dims != model.HeaderOf(b).dims) return false;
   if (BitsOf(header.type) == 0) return model.Read(a).ok() && model.Read(a) == model.Read(b);
   const absl::StatusOr<Blob> left = model.state().weights.RawBytes(*a.initializer());
   const absl::StatusOr<Blob> right = model.state().weights.RawBytes(*b.initializer());
-  if (!left.ok() || !right.ok() || left->size() != right->size()) return false;
-  for (uint64_t at = 0; at < left->size(); at += kPiece) {
-    const uint64_t size = std::min(kPiece, left->size() - at);
-    const absl::StatusOr<Blob> x = left->Slice(at, size).Load();
-    const absl::StatusOr<Blob> y = right->Slice(at, size).Load();
-    if (!x.ok() || !y.ok() || x->view() != y->view()) return false;
-  }
-  return true;
+  return left.ok() && right.ok() && SameBytes(*left, *right);
 }
 
 absl::StatusOr<bool> Sweep(RuleContext& context, const Graph& graph) {
