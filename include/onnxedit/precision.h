@@ -16,9 +16,9 @@ struct PrecisionOptions {
   bool convert_io = false;
 };
 
-// float32 to float16. These stay float32, between Casts: what an op takes only so, arithmetic on
-// sizes, functions, and the few nodes behind a constant that float16 cannot hold, such as an
-// attention mask's -3.4e38 or an epsilon of 1e-12.
+// float32 to float16, where that is known to be safe for inputs and layer results of ordinary size.
+// These stay float32, between Casts: indices and sizes, what may overflow (masks, Exp, sums, norms)
+// or underflow (epsilons, divisors), QDQ groups, unknown and vendor ops, and function bodies.
 absl::StatusOr<EditReport> ConvertToFloat16(Model& model, const PrecisionOptions& options = {});
 absl::StatusOr<EditReport> ConvertToFloat32(Model& model, const PrecisionOptions& options = {});
 

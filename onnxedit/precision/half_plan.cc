@@ -1,170 +1,238 @@
 #include "onnxedit/precision/half_plan.h"
 
 #include <algorithm>
-#include <cmath>
+#include <utility>
 
-#include "onnxedit/base/parallel.h"
+#include "onnxedit/base/errors.h"
 #include "onnxedit/constants.h"
-#include "onnxedit/model/constant_data.h"
-#include "onnxedit/precision/kernels.h"
-#include "onnxedit/precision/stream.h"
-#include "onnxedit/shape/ops.h"
+#include "onnxedit/precision/range_analysis.h"
 
 namespace onnxedit {
 namespace {
 
 using Proto = onnx::TensorProto;
 
-constexpr float kLargestHalf = 65504;
-// Below this, float16 has fewer than five bits left.
-constexpr float kSmallestUseful = 0x1p-19F;
+// What a reader needs of a value. Any need keeps the nodes that compute the value in float32, and a
+// greater need reaches further back.
+enum class Need : uint8_t {
+  kNone,
+  // Its tiny elements must not become 0: a divisor, the input of Log.
+  kTinyElements,
+  // Rounding would change the result by far more than rounding: the input of Floor, Less or Sin.
+  kPrecision,
+  // It is quantised, or read by an op whose needs are not known.
+  kFloat32,
+  // It decides sizes or indices. It stays float32 even as an input of the model.
+  kExactness,
+};
 
-// An infinity is one in float16 too. Among many weights, tiny ones do not matter; alone, one is an
-// epsilon.
-bool Fits(std::span<const float> values, bool may_be_epsilon) {
-  const float largest = LargestMagnitude(values);
-  if (largest <= kLargestHalf) return !may_be_epsilon || largest == 0 || largest >= kSmallestUseful;
-  return std::ranges::none_of(
-      values, [](float value) { return std::isfinite(value) && std::abs(value) > kLargestHalf; });
-}
-
-// A bias that training left near 0. An epsilon has one sign.
-bool IsNoise(const Value& constant, std::span<const float> values) {
-  const auto is_added = [](const Use use) {
-    const Value* other =
-        use.node->Is("Add") && use.slot < 2 ? use.node->input(1 - use.slot) : nullptr;
-    return (other && other->producer() && IsOneOf(*other->producer(), {"Conv", "MatMul"})) ||
-           (use.slot == 2 && IsOneOf(*use.node, {"Conv", "ConvTranspose", "Gemm",
-                                                 "InstanceNormalization", "LayerNormalization"}));
-  };
-  return std::ranges::any_of(values, [](float value) { return value < 0; }) &&
-         std::ranges::any_of(values, [](float value) { return value > 0; }) &&
-         std::ranges::all_of(constant.uses(), is_added);
-}
-
-absl::Status FindOutOfRange(const Model& model, HalfPlan& plan) {
-  const std::vector<const Value*> constants = ListConstants(model, [&](const Value& value) {
-    return model.HeaderOf(value).type == Proto::FLOAT && !value.sparse_initializer();
-  });
-  std::vector<absl::StatusOr<bool>> fits(constants.size(), true);
-  ParallelFor(constants.size(), [&](uint64_t i) {
-    const absl::StatusOr<Blob> bytes = BytesOf(model, *constants[i]);
-    const uint64_t count = bytes.ok() ? bytes->size() / sizeof(float) : 0;
-    const absl::Status status =
-        !bytes.ok()
-            ? bytes.status()
-            : StreamElements<float>(*bytes, 0, count, [&](uint64_t, std::span<const float> values) {
-                *fits[i] &= Fits(values, values.size() == count && !IsNoise(*constants[i], values));
-              });
-    if (!status.ok()) fits[i] = status;
-  });
-  for (size_t i = 0; i < constants.size(); ++i) {
-    ABSL_RETURN_IF_ERROR(fits[i].status());
-    if (*fits[i]) continue;
-    plan.out_of_range.insert(constants[i]);
-    plan.culprits.push_back(constants[i]->name());
-  }
-  return absl::OkStatus();
-}
-
-bool FillsOutOfRange(const Node& node) {
-  const onnx::AttributeProto* value =
-      node.Is("ConstantOfShape") ? node.attribute("value") : nullptr;
-  const Tensor tensor = value ? Tensor::FromProto(value->t()).value_or(Tensor()) : Tensor();
-  return tensor.type() == Proto::FLOAT && !Fits(*tensor.View<float>(), true);
-}
-
-// Whether its result is of ordinary size, though input `slot` is not.
-bool BringsBack(const Node& node, size_t slot) {
-  return IsOneOf(node, {"Erf", "Exp", "LayerNormalization", "Log", "Sigmoid", "Sign", "Softmax",
-                        "Tanh"}) ||
-         (slot > 0 && IsOneOf(node, {"BatchNormalization", "Clip", "Div"}));
-}
-
-// The squares under a norm's epsilon overflow from 256 on.
-void KeepSquares(const Node& add, HalfPlan& plan) {
-  for (const Value* input : add.inputs()) {
-    const Node* mean = input ? input->producer() : nullptr;
-    const Node* square = mean && IsOneOf(*mean, {"ReduceMean", "ReduceSum"}) && mean->input(0)
-                             ? mean->input(0)->producer()
-                             : nullptr;
-    if (square == nullptr ||
-        !(square->Is("Pow") || (square->Is("Mul") && square->input(0) == square->input(1))))
-      continue;
-    plan.kept.insert({square, mean, &add});
-    plan.out_of_range.insert(add.output());
-  }
-}
+// An embedding table, which is trained like a layer's weights.
+constexpr int64_t kSmallestTable = 1 << 16;
 
 class Planner {
  public:
-  Planner(const Shapes& shapes, HalfPlan& plan) : shapes_(shapes), plan_(plan) {}
+  Planner(const Model& model, const Shapes& shapes, Ranges ranges)
+      : model_(model), shapes_(shapes), ranges_(std::move(ranges)) {}
 
-  void Visit(const Graph& graph) {
-    for (const Node* node : SortedNodes(graph)) {
-      for (const Graph* subgraph : node->subgraphs()) Visit(*subgraph);
-      if (node->output() == nullptr || node->output()->has_data()) continue;
-      FollowSizes(*node);
-      if (node->Is("Add")) KeepSquares(*node, plan_);
-      // ONNX Runtime has no float16 kernel for these, and does not fall back.
-      if (IsOneOf(*node, {"ScatterElements", "ScatterND"}) && node->attribute("reduction") &&
-          node->attribute("reduction")->s() != "none")
-        plan_.kept.insert(node);
-      bool wide = FillsOutOfRange(*node);
-      for (size_t slot = 0; slot < node->inputs().size(); ++slot) {
-        if (!plan_.out_of_range.contains(node->input(slot))) continue;
-        plan_.kept.insert(node);
-        wide |= !BringsBack(*node, slot);
-      }
-      for (const Graph* subgraph : node->subgraphs()) {
-        wide |= std::ranges::any_of(subgraph->outputs(), [&](const Value* output) {
-          return plan_.out_of_range.contains(output);
-        });
-      }
-      for (const Value* output : node->outputs()) {
-        if (!wide || !output || shapes_[*output].element_type != Proto::FLOAT) continue;
-        plan_.kept.insert(node);
-        plan_.out_of_range.insert(output);
-      }
+  HalfPlan Run() && {
+    for (const Node* node : model_.nodes()) {
+      if (node->output() && node->output()->has_data()) continue;
+      if (!CanNarrow(*node)) plan_.kept_nodes.insert(node);
+      for (size_t slot = 0; slot < node->inputs().size(); ++slot)
+        Require(node->input(slot), NeedOf(*node, slot), node);
     }
+    while (!pending_.empty()) {
+      const Value* value = pending_.back();
+      pending_.pop_back();
+      PassBack(*value, needs_.at(value));
+    }
+    PlanConstants();
+    PlanInterface();
+    return std::move(plan_);
   }
 
  private:
-  // Past 2,048, float16 does not hold every integer.
-  void FollowSizes(const Node& node) {
-    const auto is_size = [&](const Value* value) { return sizes_.contains(value); };
-    const bool reads_size = std::ranges::any_of(node.inputs(), is_size);
-    const bool only_sizes = std::ranges::all_of(node.inputs(), [&](const Value* input) {
-      return !input || is_size(input) || input->has_data();
+  // A sequence counts, and so does a value in a function whose calls differ in type.
+  bool MayBeFloat(const Value* value) const {
+    return value && (shapes_[*value].element_type == 0 || IsFloat(shapes_[*value].element_type));
+  }
+
+  static bool IsQuantization(const Node* node) { return node && FactsOf(*node).Has(kQuantization); }
+
+  // Runtimes fuse DequantizeLinear, an op and QuantizeLinear, but not with a Cast between them.
+  static bool ReadsDequantized(const Node& node) {
+    return std::ranges::any_of(node.inputs(), [](const Value* input) {
+      return input && IsQuantization(input->producer());
     });
-    if (IsOneOf(node, {"Shape", "Size"}) ||
-        (reads_size && only_sizes &&
-         !IsOneOf(node, {"ConstantOfShape", "Expand", "Reshape", "Tile"}) &&
-         (is_size(node.input(0)) || !IsOneOf(node, {"Gather", "Slice"})))) {
-      sizes_.insert(node.outputs().begin(), node.outputs().end());
-      plan_.kept.insert(&node);
-    } else if (std::ranges::any_of(node.inputs(),
-                                   [&](const Value* input) {
-                                     return is_size(input) &&
-                                            shapes_[*input].element_type == Proto::FLOAT;
-                                   }) &&
-               !node.Is("Resize")) {
-      plan_.kept.insert(&node);
+  }
+
+  // A bias that training left near 0, and whose loss does no harm. An epsilon has one sign.
+  bool IsNoise(const Node& node, size_t slot) const {
+    const OpFacts& op = FactsOf(node);
+    const Range& range = ranges_[node.input(slot)];
+    return (op.role(slot) == InputRole::kBias || op.range == ValueRange::kAdds) &&
+           range.is_tiny() && range.constant_size > 1 && range.may_be_negative && !range.number;
+  }
+
+  // Whether the op is one that float16 suits, and its operands and results fit.
+  bool CanNarrow(const Node& node) const {
+    const OpFacts& op = FactsOf(node);
+    if (!node.is_standard() || op.kind == OpKind::kUnknown || op.kind == OpKind::kControl)
+      return false;
+    if (op.range == ValueRange::kUnknown && !node.Is("ConstantOfShape")) return false;
+    // These may overflow on the way, even where the result is small.
+    if (op.Has(kSquares) || op.Has(kExponentiates) || HasExtremeAttribute(node)) return false;
+    for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+      const Value* input = node.input(slot);
+      if (input && IsOperand(op.role(slot)) && !ranges_[input].fits_half() && !IsNoise(node, slot))
+        return false;
+    }
+    return std::ranges::all_of(node.outputs(), [&](const Value* output) {
+      return !MayBeFloat(output) || ranges_[output].fits_half();
+    });
+  }
+
+  Need NeedOf(const Node& node, size_t slot) const {
+    const OpFacts& op = FactsOf(node);
+    const InputRole role = op.role(slot);
+    // The needs of a body come back through Ranges::passed_from.
+    if (model_.FunctionCalledBy(node) || op.kind == OpKind::kControl) return Need::kNone;
+    if (role == InputRole::kShapeOnly) return Need::kNone;
+    if (!IsOperand(role)) return Need::kExactness;
+    if (!node.is_standard() || op.range == ValueRange::kUnknown || ReadsDequantized(node))
+      return Need::kFloat32;
+    if (IsCast(node) && node.output() && !MayBeFloat(node.output()))
+      return IsInteger(shapes_[*node.output()].element_type) ? Need::kExactness : Need::kPrecision;
+    if (op.Has(kSteps) || op.Has(kPeriodic) || IsExponent(node, slot)) return Need::kPrecision;
+    const bool may_be_tiny = ranges_[node.input(slot)].smallest < kSmallestHalf;
+    return may_be_tiny && MagnifiesTinyElements(node, slot) ? Need::kTinyElements : Need::kNone;
+  }
+
+  // As the input of Exp is. An absolute error there is a relative one of the result.
+  static bool IsExponent(const Node& node, size_t slot) {
+    const OpFacts& op = FactsOf(node);
+    return node.Is("Pow") ? slot == 1 : op.range == ValueRange::kExplodes && !op.Has(kSquares);
+  }
+
+  bool MagnifiesTinyElements(const Node& node, size_t slot) const {
+    const OpFacts& op = FactsOf(node);
+    if (node.Is("Pow")) return ranges_[node.input(1)].number.value_or(0) < 1;
+    const bool is_last_operand = slot > 0 || !node.input(1) || !IsOperand(op.role(1));
+    if (op.Has(kPositive) && is_last_operand) return true;
+    // Max, Min and Clip with a tiny bound.
+    const auto is_tiny = [&](const Value* operand) { return ranges_[operand].is_tiny(); };
+    if (op.is_elementwise() && op.range == ValueRange::kKeeps)
+      return std::ranges::any_of(node.inputs(), is_tiny);
+    const Range& input = ranges_[node.input(slot)];
+    const Range& result = ranges_[node.output()];
+    if (op.range == ValueRange::kDivides && result.risk > input.risk) return true;
+    // Such as x in x * 1e6, but not a small factor beside ordinary data.
+    const bool has_large_gain =
+        !input.is_constant() &&
+        (result.is_large() || result.typical() > input.typical() * kOrdinary);
+    return has_large_gain &&
+           (op.range == ValueRange::kMultiplies || op.range == ValueRange::kDivides);
+  }
+
+  // `reader` is null at the border of a subgraph or function.
+  void Require(const Value* value, Need need, const Node* reader) {
+    if (need == Need::kNone || !MayBeFloat(value)) return;
+    if (reader && !ReadsApart(*reader, *value)) plan_.kept_nodes.insert(reader);
+    if (IsQuantization(reader) && value->producer()) plan_.kept_nodes.insert(value->producer());
+    if (Need& known = needs_[value]; known < need) {
+      known = need;
+      pending_.push_back(value);
     }
   }
 
+  // Whether the node reads `value` only as a parameter with a type of its own, as Resize does its
+  // scales. The node's data may then be float16.
+  static bool ReadsApart(const Node& node, const Value& value) {
+    const OpFacts& op = FactsOf(node);
+    for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+      if (node.input(slot) == &value && (IsOperand(op.role(slot)) || slot >= op.inputs.size() ||
+                                         op.inputs[slot].parameter.empty()))
+        return false;
+    }
+    return true;
+  }
+
+  // A trained layer's result is inexact in any case, so needs end there. Otherwise one ArgMax at
+  // the end would keep the whole network in float32.
+  bool EndsAt(const Node& node, Need need) const {
+    if (ranges_.IsLayer(node)) return true;
+    const OpFacts& op = FactsOf(node);
+    const bool looks_up =
+        op.role(1) == InputRole::kIndex && ranges_[node.input(0)].constant_size >= kSmallestTable;
+    return need < Need::kFloat32 && (looks_up || op.range == ValueRange::kNormalizes);
+  }
+
+  // Whether a tiny result of the node can come from tiny elements of `input`.
+  bool PassesTinyElements(const Node& node, const Value* input) const {
+    const OpFacts& op = FactsOf(node);
+    if (op.range == ValueRange::kBounded || IsExponent(node, 0)) return false;
+    if (op.range != ValueRange::kAdds || !ranges_[input].may_be_negative) return true;
+    return std::ranges::all_of(node.inputs(), [&](const Value* other) {
+      return other == input || ranges_[other].is_constant() || ranges_[input].is_constant();
+    });
+  }
+
+  void PassBack(const Value& value, Need need) {
+    if (const auto passed = ranges_.passed_from.find(&value); passed != ranges_.passed_from.end()) {
+      for (const Value* source : passed->second) Require(source, need, nullptr);
+      return;
+    }
+    const Node* node = value.producer();
+    if (node == nullptr || EndsAt(*node, need)) return;
+    plan_.kept_nodes.insert(node);
+    for (size_t slot = 0; slot < node->inputs().size(); ++slot) {
+      const Value* input = node->input(slot);
+      if (IsOperand(FactsOf(*node).role(slot)) &&
+          (need != Need::kTinyElements || PassesTinyElements(*node, input)))
+        Require(input, need, node);
+    }
+  }
+
+  void PlanConstants() {
+    for (const Value* constant : ListConstants(model_)) {
+      if (shapes_[*constant].element_type != Proto::FLOAT) continue;
+      const bool is_noise =
+          !constant->is_output() && std::ranges::all_of(constant->uses(), [&](const Use use) {
+            return IsNoise(*use.node, use.slot);
+          });
+      const bool fits = ranges_[constant].fits_half() || is_noise;
+      if (!fits && !constant->sparse_initializer())
+        plan_.constants_out_of_range.push_back(constant->name());
+      if (!fits || needs_.contains(constant)) plan_.kept_values.insert(constant);
+    }
+  }
+
+  // Even where the user asks for float16 inputs and outputs, indices and sizes are not rounded.
+  void PlanInterface() {
+    for (const Value* input : model_.graph().inputs()) {
+      const auto need = needs_.find(input);
+      if (need != needs_.end() && need->second == Need::kExactness) plan_.kept_values.insert(input);
+    }
+    for (const Value* output : model_.graph().outputs()) {
+      const Range& range = ranges_[output];
+      if (range.fits_half()) continue;
+      (range.is_count ? plan_.kept_values : plan_.may_overflow).insert(output);
+    }
+  }
+
+  const Model& model_;
   const Shapes& shapes_;
-  HalfPlan& plan_;
-  absl::flat_hash_set<const Value*> sizes_;
+  const Ranges ranges_;
+  absl::flat_hash_map<const Value*, Need> needs_;
+  std::vector<const Value*> pending_;  // Those whose need has grown since it was passed back.
+  HalfPlan plan_;
 };
 
 }  // namespace
 
 absl::StatusOr<HalfPlan> PlanHalf(const Model& model, const Shapes& shapes) {
-  HalfPlan plan;
-  ABSL_RETURN_IF_ERROR(FindOutOfRange(model, plan));
-  Planner(shapes, plan).Visit(model.graph());
-  return plan;
+  ABSL_ASSIGN_OR_RETURN(Ranges ranges, FindRanges(model, shapes));
+  return Planner(model, shapes, std::move(ranges)).Run();
 }
 
 }  // namespace onnxedit

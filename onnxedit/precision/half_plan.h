@@ -1,6 +1,9 @@
 #ifndef ONNXEDIT_PRECISION_HALF_PLAN_H_
 #define ONNXEDIT_PRECISION_HALF_PLAN_H_
 
+#include <string>
+#include <vector>
+
 #include "absl/container/flat_hash_set.h"
 #include "onnxedit/shapes.h"
 
@@ -8,12 +11,17 @@ namespace onnxedit {
 
 // What must stay float32 for the model to keep its results.
 struct HalfPlan {
-  absl::flat_hash_set<const Node*> kept;
-  // Constants that float16 cannot hold, and what is computed from them.
-  absl::flat_hash_set<const Value*> out_of_range;
-  std::vector<std::string> culprits;  // Those constants.
+  absl::flat_hash_set<const Node*> kept_nodes;
+  // Constants, inputs and outputs.
+  absl::flat_hash_set<const Value*> kept_values;
+  // Outputs that may pass float16's largest number, and saturate if they are converted.
+  absl::flat_hash_set<const Value*> may_overflow;
+  // For the report.
+  std::vector<std::string> constants_out_of_range;
 };
 
+// Two analyses decide. Forwards, the range of each value says whether float16 can hold it.
+// Backwards, the role of each value says whether its readers can bear the rounding.
 absl::StatusOr<HalfPlan> PlanHalf(const Model& model, const Shapes& shapes);
 
 }  // namespace onnxedit

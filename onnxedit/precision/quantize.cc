@@ -7,11 +7,11 @@
 #include "onnxedit/convert.h"
 #include "onnxedit/model/attributes.h"
 #include "onnxedit/model/constant_data.h"
+#include "onnxedit/ops/op_facts.h"
 #include "onnxedit/precision.h"
 #include "onnxedit/precision/kernels.h"
 #include "onnxedit/precision/stream.h"
 #include "onnxedit/shape/op_context.h"
-#include "onnxedit/shape/ops.h"
 
 namespace onnxedit {
 namespace {

@@ -54,10 +54,19 @@ def test_converting_twice_changes_nothing():
     assert ops(edit("convert", once, "--float16")) == ops(once)
 
 
-def test_casts_are_retargeted_and_resize_scales_stay():
+def test_casts_of_wide_integers_and_resize_scales_stay():
     original = case("node_float16_cast_and_resize")
     model = assert_close(original, x=sample(1, 1, 2, 2), n=np.int64([3]))
     assert weights(model)["scales"].dtype == np.float32
+    (cast,) = [node for node in model.graph.node if node.input == ["n"]]
+    assert cast.attribute[0].i == TensorProto.FLOAT
+
+
+def test_a_cast_of_bytes_is_retargeted():
+    original = parse(
+        "g (uint8[2] n, float[2] x) => (float[2] y) { f = Cast<to=1>(n) y = Add(x,f) }"
+    )
+    model = assert_close(original, x=sample(2), n=np.uint8([3, 255]))
     (cast,) = [node for node in model.graph.node if node.input == ["n"]]
     assert cast.attribute[0].i == TensorProto.FLOAT16
 
@@ -187,8 +196,8 @@ def test_a_bias_near_zero_is_no_epsilon():
             model.graph.initializer.append(numpy_helper.from_array(array, name))
         return assert_close(model, x=sample(3, 64))
 
-    assert weights(converted(sample(64) * 1e-8))["w"].dtype == np.float16
-    assert weights(converted(np.full(64, 1e-8, np.float32)))["w"].dtype == np.float32
+    assert weights(converted(sample(64) * 1e-8))["b"].dtype == np.float16
+    assert weights(converted(np.full(64, 1e-8, np.float32)))["b"].dtype == np.float32
     assert 'cannot hold "b"' in report("convert", "in.onnx", "--float16")["notes"][0]
 
 
