@@ -2,12 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
+
+#include "onnxedit/tensor/number.h"
 
 namespace onnxedit {
 namespace {
 
 using Statistic = Range::Statistic;
+
+// Infinities and NaN are the same in float16, so they count as 0.
+double FiniteMagnitude(double number) { return std::isfinite(number) ? std::abs(number) : 0; }
 
 // What any result of two operands inherits. The caller sets the bounds.
 Range Combined(const Range& a, const Range& b) {
@@ -64,8 +68,7 @@ Range Inverse(const Range& a) {
 }  // namespace
 
 Range Range::OfNumber(double number) {
-  // Infinities and NaN are the same in float16.
-  const double magnitude = std::isfinite(number) ? std::abs(number) : 0;
+  const double magnitude = FiniteMagnitude(number);
   return {.largest = magnitude,
           .smallest = magnitude,
           .is_estimate = false,
@@ -75,15 +78,18 @@ Range Range::OfNumber(double number) {
 }
 
 Range Range::OfTensor(const Tensor& tensor) {
-  const std::vector<double> numbers = tensor.ToVector<double>();
-  Range range = OfNumber(numbers.empty() ? 0 : numbers[0]);
-  for (const double number : numbers) {
-    const Range element = OfNumber(number);
-    range.largest = std::max(range.largest, element.largest);
-    range.smallest = std::min(range.smallest, element.smallest);
-    range.may_be_negative |= element.may_be_negative;
-    if (range.number != number) range.number.reset();
+  Range range = OfNumber(tensor.size() == 0 ? 0 : static_cast<double>(tensor.At(0)));
+  const double first = *range.number;
+  bool all_equal = true;
+  for (DoubleRuns runs(tensor); !runs.done();) {
+    for (const double number : runs.Next()) {
+      range.largest = std::max(range.largest, FiniteMagnitude(number));
+      range.smallest = std::min(range.smallest, FiniteMagnitude(number));
+      range.may_be_negative |= number < 0;
+      all_equal &= number == first;
+    }
   }
+  if (!all_equal) range.number.reset();
   range.constant_size = std::max<int64_t>(tensor.size(), 1);
   return range;
 }
