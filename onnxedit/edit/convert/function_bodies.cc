@@ -4,7 +4,10 @@
 
 #include "onnx/defs/schema.h"
 #include "onnxedit/base/errors.h"
+#include "onnxedit/edit/bypass.h"
 #include "onnxedit/edit/convert/node_conversion.h"
+#include "onnxedit/model/index.h"
+#include "onnxedit/ops/op_facts.h"
 #include "onnxedit/shape/op_inference.h"
 
 namespace onnxedit {
@@ -69,10 +72,27 @@ absl::StatusOr<bool> Expand(Transaction& edit, const Node& node, const Shapes& s
   return parts.Splice().ok();
 }
 
+// Bodies cast to be general. ONNX Runtime fails on a Cast from float16 to float16.
+absl::Status RemoveNoOps(Transaction& edit, int first_new_node) {
+  const Shapes shapes = InferShapes(edit.model());
+  for (const Node* node : edit.model().nodes()) {
+    if (node->id() < first_new_node || node->is_removed() ||
+        !IsOneOf(*node, {"Cast", "CastLike", "Identity"}))
+      continue;
+    const ElementType type = shapes[*node->input(0)].element_type;
+    if (type != 0 && type == shapes[*node->output()].element_type &&
+        CanBypass(edit, *node, *node->input(0)))
+      ABSL_RETURN_IF_ERROR(Bypass(edit, *node, *node->input(0)));
+  }
+  edit.RefreshShapes({.same_results = true});
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<int64_t> ExpandFunctionBodies(Transaction& edit, int64_t target) {
   const Model& model = edit.model();
+  const int first_new_node = edit.index().node_count();
   int64_t total = 0;
   // A body may use other such ops, whose inputs' types must be inferred first.
   for (int64_t before = -1; std::exchange(before, total) != total;) {
@@ -92,6 +112,7 @@ absl::StatusOr<int64_t> ExpandFunctionBodies(Transaction& edit, int64_t target) 
     }
     edit.RefreshShapes({.same_results = true});
   }
+  if (total > 0) ABSL_RETURN_IF_ERROR(RemoveNoOps(edit, first_new_node));
   return total;
 }
 
