@@ -26,54 +26,67 @@ class Refresher {
   }
 
   void Refresh(const Port& port) {
-    const Value& value = port.listed();
-    const Facts& facts = now_[value];
-    const onnx::TypeProto& declared = port.proto().type();
-    const bool is_interface = port.graph().is_main() && port.role() == Port::Role::kOutput;
-    const bool is_bare = declared.value_case() == onnx::TypeProto::VALUE_NOT_SET ||
-                         (declared.has_tensor_type() && !declared.tensor_type().has_shape());
-    const bool fill = is_interface && is_bare;
-    const std::string_view wrong = Contradiction(declared, facts);
-    // It was written for another value.
-    const bool moved = port.revision() > before_.revision && !same_results_;
-    if (!moved && !facts.changed && !facts.disturbed && !all_ && !fill && wrong.empty()) return;
-    onnx::TypeProto type = declared;
-    if (is_bare && !fill && wrong.empty()) return;
-    if (facts.container || !declared.has_tensor_type()) {
-      if (!wrong.empty() || is_bare) type = facts.ToProto();
-      if (wrong.empty() && !is_bare && facts.disturbed) ClearShapes(type);
-    } else {
-      RefreshTensor(value, *type.mutable_tensor_type(), fill, moved);
-    }
-    if (by_onnx_ && type.has_tensor_type()) SatisfyOnnx(value, declared, is_interface, type);
-    if (type.SerializeAsString() != declared.SerializeAsString()) {
-      edit_.index().SetPortType(port, std::move(type));
-    }
+    std::optional<onnx::TypeProto> type = UpToDate(port);
+    if (by_onnx_) type = AcceptedByOnnx(port, type.value_or(port.proto().type()));
+    if (type && type->SerializeAsString() != port.proto().type().SerializeAsString())
+      edit_.index().SetPortType(port, *std::move(type));
   }
 
  private:
+  static bool IsModelOutput(const Port& port) {
+    return port.graph().is_main() && port.role() == Port::Role::kOutput;
+  }
+
+  // The port's type as it should read now; nothing if there is no reason to look at it.
+  std::optional<onnx::TypeProto> UpToDate(const Port& port) const {
+    const Value& value = port.listed();
+    const Facts& facts = now_[value];
+    const onnx::TypeProto& declared = port.proto().type();
+    const bool is_bare = declared.value_case() == onnx::TypeProto::VALUE_NOT_SET ||
+                         (declared.has_tensor_type() && !declared.tensor_type().has_shape());
+    // Only the model's outputs must have a type and a rank.
+    const bool fill = is_bare && IsModelOutput(port);
+    const bool is_wrong = !Contradiction(declared, facts).empty();
+    // The edit pointed the port at another value, so its type describes the old one.
+    const bool moved = port.revision() > before_.revision && !same_results_;
+    const bool may_be_stale = moved || facts.changed || facts.disturbed || all_;
+    if (!is_wrong && !fill && (is_bare || !may_be_stale)) return std::nullopt;
+    onnx::TypeProto type = declared;
+    if (declared.has_tensor_type() && !facts.container) {
+      RefreshTensor(value, *type.mutable_tensor_type(), fill, moved);
+    } else if (is_wrong || is_bare) {
+      type = facts.ToProto();
+    } else if (facts.disturbed) {
+      ClearShapes(type);
+    }
+    return type;
+  }
+
   // ONNX's checker refuses a declared size that is not the one that it infers, as after a pool with
   // ceil_mode, and it infers more from each size that is declared. So in a model where it can go
-  // wrong, a new number is written only where it comes to the same.
-  void SatisfyOnnx(const Value& value, const onnx::TypeProto& declared, bool is_interface,
-                   onnx::TypeProto& type) const {
-    const std::optional<Shape>& theirs = (*by_onnx_)[value].dims;
-    if (!type.tensor_type().has_shape()) return;
+  // wrong, an inferred size is declared only where ONNX comes to the same.
+  onnx::TypeProto AcceptedByOnnx(const Port& port, onnx::TypeProto type) const {
+    if (!type.tensor_type().has_shape()) return type;
+    const std::optional<Shape>& ours = now_[port.listed()].dims;
+    const std::optional<Shape>& theirs = (*by_onnx_)[port.listed()].dims;
+    const onnx::TypeProto& declared = port.proto().type();
     auto& dims = *type.mutable_tensor_type()->mutable_shape()->mutable_dim();
     if (theirs && std::ssize(*theirs) != dims.size()) {
-      // An output of the model needs some rank.
-      if (!is_interface) type.mutable_tensor_type()->clear_shape();
-      if (is_interface && declared.tensor_type().has_shape()) type = declared;
-      return;
+      if (IsModelOutput(port)) return declared.tensor_type().has_shape() ? declared : type;
+      ClearShapes(type);
+      return type;
     }
     const auto& old = declared.tensor_type().shape().dim();
-    for (int axis = 0; axis < dims.size(); ++axis) {
-      if (!dims[axis].has_dim_value()) continue;
+    for (int axis = 0; ours && std::ssize(*ours) == dims.size() && axis < dims.size(); ++axis) {
+      if (!dims[axis].has_dim_value() || !(*ours)[axis].is_constant()) continue;
       const int64_t number = dims[axis].dim_value();
       const std::optional<int64_t> inferred = theirs ? (*theirs)[axis].constant() : std::nullopt;
-      const bool was_declared = old.size() == dims.size() && old[axis].dim_value() == number;
-      if (inferred ? inferred != number : !was_declared) dims[axis].clear_value();
+      // Callers may rely on what an output has always declared.
+      const bool is_promised =
+          IsModelOutput(port) && old.size() == dims.size() && old[axis].dim_value() == number;
+      if (inferred ? inferred != number : !is_promised) dims[axis].clear_value();
     }
+    return type;
   }
 
   void RefreshTensor(const Value& value, onnx::TypeProto::Tensor& type, bool fill,
@@ -99,11 +112,14 @@ class Refresher {
     }
   }
 
+  // `same` says that inference gave this size before the edit too. The file's own spelling of it
+  // is then kept.
   void RefreshDim(Dimension& dim, const Dim& real, bool same, bool disturbed) const {
     if (const std::optional<int64_t> number = real.constant()) {
       if (!same || all_ || dim.has_dim_value()) dim.set_dim_value(*number);
     } else if (real.is_opaque()) {
-      // Only the file knows this one. A name for it stays good, and a number while undisturbed.
+      // Inference cannot tell this size. A name for it stays, but a number only if the edit cannot
+      // have changed it.
       const bool stale = disturbed && (!same || !real.is_known()) && dim.dim_value() >= 0;
       if (stale && dim.has_dim_value()) dim.clear_value();
     } else if (!same || (all_ && !dim.has_dim_param())) {

@@ -2,7 +2,7 @@
 // Runtime takes more than the spec allows, so do these checks, since exporters rely on that.
 #include <algorithm>
 
-#include "onnxedit/base/text.h"
+#include "onnxedit/ops/op_facts.h"
 #include "onnxedit/shape/contents.h"
 #include "onnxedit/shape/operand_fit.h"
 
@@ -17,11 +17,8 @@ struct Signature {
 
 constexpr auto kSignatures = std::to_array<Signature>({
     {"AffineGrid", 1, {"[_,2,3]|[_,3,4]", "[4]|[5]"}},
-    {"Attention",
-     1,
-     {"[b,_,_]|[b,_,_,d]", "[b,l,_]|[b,k,l,d]", "[b,l,_]|[b,k,l,v]", "", "[b,k,p,d]", "[b,k,p,v]",
-      "[b]"}},
     {"BlackmanWindow", 1, {"one"}},
+    {"CenterCropPad", 1, {"", "[_]"}},
     {"Clip", 11, {"", "[]|[1]", "[]|[1]"}},
     {"Col2Im", 1, {"[_,_,_]", "[k]", "[k]"}},
     {"Compress", 1, {"", "[_]"}},
@@ -132,6 +129,22 @@ void Recurrent(OpContext& c) {
                state, state, "[d,3*h]"});
 }
 
+void Attention(OpContext& c) {
+  OperandFit fit(c);
+  if (c.shape(0) && c.shape(0)->size() == 3) {
+    fit.Require({"[b,_,q]", "[b,l,_]", "[b,l,w]"});
+    fit.Bind("k", fit["kv_num_heads"]);
+    fit.Bind("d", FloorDiv(fit["q"], fit["q_num_heads"]));
+    fit.Bind("v", FloorDiv(fit["w"], fit["k"]));
+    fit.Require({"[b,_,q_num_heads*d]", "[b,l,k*d]", "[b,l,k*v]"});
+  } else if (c.shape(0)) {
+    fit.Require({"[b,_,_,d]", "[b,k,l,d]", "[b,k,l,v]"});
+  }
+  fit.Require({"", "", "", "", "[b,k,p,d]", "[b,k,p,v]", "[b]"});
+}
+
+void Reduction(OpContext& c) { OperandFit(c).Require(1, "[_]"); }
+
 void Quantization(OpContext& c) {
   const Shape* in = c.shape(0);
   const Shape* scale = c.shape(1);
@@ -139,7 +152,7 @@ void Quantization(OpContext& c) {
   OperandFit fit(c);
   const int64_t block = c.Int("block_size", 0);
   const std::optional<size_t> axis = Axis(c.Int("axis", 1), in->size());
-  if (block == 0 && (scale->empty() || *scale == Shape{1})) return fit.Require(2, "one");
+  if (block == 0 && (scale->empty() || *scale == Shape{1})) return fit.Require(2, "[]|[1]");
   if (!std::ranges::all_of(*scale, &Dim::is_constant)) return;
   if (!axis) return c.FailWhenRun("its axis ", c.Int("axis", 1), " is out of range");
   Shape wanted = block == 0 ? Shape{(*in)[*axis]} : *in;
@@ -219,23 +232,28 @@ void Cumulative(OpContext& c) {
 
 void AddOperandChecks(RuleTable& rules) {
   for (const Signature& signature : kSignatures) rules[signature.op] = BySignature;
-  rules.insert({{"BatchNormalization", BatchNormalization},
+  const auto reduces = [](const OpFacts& op) { return op.kind == OpKind::kReduce; };
+  for (const std::string_view op : StandardOpsWhere(reduces)) rules[op] = Reduction;
+  const auto recurs = [](const OpFacts& op) { return op.Has(kRecurrent); };
+  for (const std::string_view op : StandardOpsWhere(recurs)) rules[op] = Recurrent;
+  rules.insert({{"Attention", Attention},
+                {"BatchNormalization", BatchNormalization},
                 {"CumProd", Cumulative},
                 {"CumSum", Cumulative},
                 {"DepthToSpace", MoveBlocks},
                 {"DequantizeLinear", Quantization},
-                {"GRU", Recurrent},
+
                 {"GatherElements", ByElements},
                 {"Gemm", Gemm},
                 {"GridSample", GridSample},
                 {"GroupNormalization", GroupNormalization},
-                {"LSTM", Recurrent},
+
                 {"LayerNormalization", LayerNormalization},
                 {"LpNormalization", AxisInRange},
                 {"PRelu", PRelu},
                 {"QuantizeLinear", Quantization},
                 {"RMSNormalization", LayerNormalization},
-                {"RNN", Recurrent},
+
                 {"ReverseSequence", ReverseSequence},
                 {"Scatter", ByElements},
                 {"ScatterElements", ByElements},

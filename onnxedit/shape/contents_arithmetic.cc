@@ -97,6 +97,11 @@ Element CombineIntegers(const OpContext& c, const Element& a, const Element& b) 
   if (op == "Mul" || op == "ReduceProd") return {x * y, 1, is_size};
   if (op == "Div") return {TruncatingDiv(a, b), 1, is_size};
   if (op == "Mod") {
+    // With fmod, ONNX Runtime computes in double.
+    const auto is_huge = [](const Dim& n) {
+      return n.is_constant() && std::abs(static_cast<double>(*n.constant())) >= 0x1p53;
+    };
+    if (c.Int("fmod", 0) != 0 && (is_huge(x) || is_huge(y))) return {};
     return {x - (c.Int("fmod", 0) != 0 ? TruncatingDiv(a, b) : FloorDiv(x, y)) * y, 1,
             b.IsNonNegative() && is_size};
   }

@@ -101,7 +101,7 @@ void Inference::InferIf(Step& step) {
   // is a fault only if ONNX can see the difference.
   const bool differ = !as_onnx && model_.opset(node.graph()) < 11 &&
                       !std::ranges::equal(results[0], results[1], std::not_fn(DimsConflict));
-  const bool is_unseen = differ && !OnnxRefuses(node);
+  const bool is_unseen = differ && std::ranges::count(FaultsByOnnx(), &node, &Fault::node) == 0;
   if (differ && !is_unseen)
     step.op.Fail("its branches give different shapes, which needs opset 11 or later");
   ops_->Infer(node, step.op, [&](std::string_view attribute, std::span<const ValueShape>) {
@@ -120,11 +120,6 @@ void Inference::InferIf(Step& step) {
     step.op.outputs[slot] = condition ? results[*condition != 0 ? 1 : 0][slot]
                                       : Unite(results[0][slot], results[1][slot]);
   }
-}
-
-bool Inference::OnnxRefuses(const Node& node) {
-  if (!by_onnx_) by_onnx_ = InferAsOnnxDoes(model_);
-  return std::ranges::count(by_onnx_->faults, &node, &Fault::node) > 0;
 }
 
 // Takes the carried values to keep their first shapes, and infers the body again for as long as

@@ -118,6 +118,14 @@ void Inference::Run() {
     call_ = std::move(outer);
   }
   call_stack_.clear();
+  // Runtimes load no model that fails ONNX's inference, even if the real sizes would fit.
+  if (result_->onnx_disagrees && options_.certainty == Certainty::kUsual) {
+    for (Fault fault : FaultsByOnnx()) {
+      fault.message += "; those are the sizes as ONNX infers them";
+      if (reported_.emplace(fault.node, fault.kind).second)
+        result_->faults.push_back(std::move(fault));
+    }
+  }
   result_->revision = model_.revision();
 }
 
@@ -329,6 +337,11 @@ void Inference::Compare(const Value& value, Facts& facts, const Step* step) cons
   const bool may_hold_sizes =
       facts.contents || (IsInteger(facts.element_type) && facts.dims && facts.dims->size() <= 1);
   facts.contents_disturbed = may_hold_sizes && !SameContents(facts, before);
+}
+
+const std::vector<Fault>& Inference::FaultsByOnnx() {
+  if (!by_onnx_ || by_onnx_->revision != model_.revision()) by_onnx_ = InferAsOnnxDoes(model_);
+  return by_onnx_->faults;
 }
 
 void Inference::Report(const Node& node, Fault::Kind kind, std::string_view message,

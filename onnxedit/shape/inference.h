@@ -147,6 +147,7 @@ class Inference {
   void Record(const Value& value, ValueShape shape, const Step* step);
   void Complete(const Value& value, Facts& facts, bool believe_declared, bool disturbed);
   void Compare(const Value& value, Facts& facts, const Step* step) const;
+  const std::vector<Fault>& FaultsByOnnx();
   void Report(const Node& node, Fault::Kind kind, std::string_view message,
               bool only_if_run = false);
 
@@ -155,7 +156,6 @@ class Inference {
                                         const Step& step);
   void InferOp(Step& step);
   void InferIf(Step& step);
-  bool OnnxRefuses(const Node& node);
   void InferLoop(Step& step);
   void InferCall(Step& step, const Graph& function);
   void UniteCalls(const Graph& scope);

@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "onnxedit/base/text.h"
-#include "onnxedit/shape/polynomial.h"
 
 namespace onnxedit {
 
@@ -84,11 +83,6 @@ Shape OpContext::BroadcastShapes(const Shape& a, const Shape& b) {
         forced ? Equate(left, right, "sizes do not broadcast") : Broadcast(left, right);
   }
   return result;
-}
-
-bool IsZeroWith(const Dim& multiple, const Dim& size) {
-  const std::vector<Term> terms = Polynomial::TermsOf(size);
-  return !terms.empty() && ExactDiv(multiple * terms[0].coefficient, size).is_known();
 }
 
 std::optional<std::vector<size_t>> AxesOf(const OpContext& context, size_t slot, size_t rank) {

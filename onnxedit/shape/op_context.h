@@ -108,9 +108,6 @@ inline std::optional<Dims> ListedNumbers(const onnx::NodeProto& node, std::strin
 // The axes as numbers, or all of them if the list is absent; nothing if any is unknown or invalid.
 std::optional<std::vector<size_t>> AxesOf(const OpContext& context, size_t slot, size_t rank);
 
-// Whether `multiple` is 0 whenever `size` is.
-bool IsZeroWith(const Dim& multiple, const Dim& size);
-
 using ShapeRule = void (*)(OpContext&);
 using RuleTable = absl::flat_hash_map<std::string_view, ShapeRule>;
 

@@ -178,8 +178,12 @@ void ApplyRules(const Op& rules, OpContext& op) {
   if (op.must_prove() && !rules.onnx_is_right) std::ranges::for_each(op.outputs, ForgetDims);
   if (rules.shape_rule) rules.shape_rule(op);
   if (rules.operand_check) rules.operand_check(op);
-  for (size_t slot = 0; slot < by_onnx.size(); ++slot)
-    op.onnx_disagrees |= DimsConflict(by_onnx[slot], op.outputs[slot]);
+  for (size_t slot = 0; slot < by_onnx.size(); ++slot) {
+    if (!DimsConflict(by_onnx[slot], op.outputs[slot])) continue;
+    op.onnx_disagrees = true;
+    // Folded into the graph, the real size would clash with ONNX's, and the model would not load.
+    if (op.must_prove()) ForgetDims(op.outputs[slot]);
+  }
   for (ValueShape& output : op.outputs) {
     if (!output.dims) continue;
     if (output.dims->size() > kHighestRank) output.dims.reset();

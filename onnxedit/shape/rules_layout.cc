@@ -7,6 +7,7 @@
 #include "onnxedit/shape/contents.h"
 #include "onnxedit/shape/operand_fit.h"
 #include "onnxedit/shape/value_shape.h"
+#include "onnxedit/shape/zero_sizes.h"
 
 namespace onnxedit {
 namespace {
@@ -38,12 +39,7 @@ bool MayCopyByAccident(const OpContext& c, const Shape& out, size_t axis, bool h
   if (!in || has_rest || !IsZeroWith(Product(*in), entry)) return true;
   // The input is empty then, so a second entry must be 0 as well. If that takes an empty batch,
   // there is no result that could differ.
-  const auto is_filled = [&](const Dim& size) {
-    const auto at_least_one = [&](const Dim& symbol) {
-      return std::ranges::count(c.batch_symbols, symbol) > 0 ? symbol + 1 : symbol;
-    };
-    return size.IsAtLeast(1) || size.Substitute(at_least_one).IsAtLeast(1);
-  };
+  const auto is_filled = [&](const Dim& size) { return IsPositiveWith(size, c.batch_symbols); };
   return !is_filled(entry) && std::ranges::count_if(out, std::not_fn(is_filled)) > 1;
 }
 
@@ -60,7 +56,7 @@ void Reshape(OpContext& c) {
       out[axis] = 1;
     } else if (out[axis] == 0 && c.Int("allowzero", 0) == 0) {
       out[axis] = in && axis < in->size() ? (*in)[axis] : Dim();
-    } else if (!(*target)[axis].IsNonNegative()) {
+    } else if (!(*target)[axis].IsNonNegative() && !FollowsItsSymbol(out[axis])) {
       out[axis] = Dim();
     }
   }
@@ -79,6 +75,9 @@ void Reshape(OpContext& c) {
   if (rest) {
     out[*rest] = FloorDiv(have, want);
     fits = !have.is_constant() || !want.is_constant() || want == 0 || out[*rest] * want == have;
+  } else if (have == 0 || want == 0) {
+    fits = have == want || !(have - want).is_constant();
+    if (fits) c.Equate(have, want, "");
   } else if (have != want && !have.is_opaque() && !want.is_opaque()) {
     const Dim shrinks = ExactDiv(have, want);
     const Dim grows = ExactDiv(want, have);
@@ -169,7 +168,8 @@ void Concat(OpContext& c) {
       continue;
     }
     const std::optional<size_t> axis = Axis(c.Int("axis", 1), in->size());
-    if (!axis || (out && out->size() != in->size())) return;
+    if (!axis) return;
+    if (out && out->size() != in->size()) return c.FailWhenRun("its inputs differ in rank");
     along = *axis;
     length = length + (*in)[along];
     if (!out) out = *in;
@@ -294,6 +294,16 @@ void TopK(OpContext& c) {
   c.SetShape(out, 1);
 }
 
+// ONNX Runtime takes a scalar for a vector of one element.
+void NonZero(OpContext& c) {
+  if (c.shape(0) && c.shape(0)->empty()) c.SetShape(Shape(2));
+}
+
+// With sizes given, the spec ignores `keepdims` and ONNX Runtime does not.
+void SplitToSequence(OpContext& c) {
+  if (c.has_input(1) && c.Int("keepdims", 1) == 0) ForgetDims(c.outputs[0]);
+}
+
 void MoveBlocks(OpContext& c) {
   const Shape* in = c.shape(0);
   const Dim block = c.Int("blocksize", 0);
@@ -345,12 +355,14 @@ void AddLayoutRules(RuleTable& rules) {
                 {"DepthToSpace", MoveBlocks},
                 {"Expand", Expand},
                 {"Flatten", Flatten},
+                {"NonZero", NonZero},
                 {"Pad", Pad},
                 {"Range", Range},
                 {"Reshape", Reshape},
                 {"Slice", Slice},
                 {"SpaceToDepth", MoveBlocks},
                 {"Split", Split},
+                {"SplitToSequence", SplitToSequence},
                 {"Squeeze", Squeeze},
                 {"Tile", Tile},
                 {"TopK", TopK},

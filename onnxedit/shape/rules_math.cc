@@ -6,14 +6,20 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "onnxedit/ops/op_facts.h"
-#include "onnxedit/shape/op_context.h"
+#include "onnxedit/shape/operand_fit.h"
 
 namespace onnxedit {
 namespace {
 
 void Elementwise(OpContext& c) {
   // Before opset 7, the result has the first input's shape.
-  if (c.version < 7) return;
+  if (c.version < 7) {
+    const bool broadcasts = c.Int("broadcast", 0) != 0 || c.op() == "PRelu";
+    for (size_t slot = 1; c.shape(0) && !broadcasts && slot < c.inputs.size(); ++slot)
+      OperandFit(c).RequireDims(slot, *c.shape(0));
+    c.outputs[0].dims = c.input(0).dims;
+    return;
+  }
   Shape out;
   for (size_t slot = 0; slot < c.inputs.size(); ++slot) {
     if (!c.shape(slot)) return;

@@ -107,7 +107,8 @@ void ConvTranspose(OpContext& c) {
   CheckPadsAreGivenOnce(c);
   const Shape* in = c.shape(0);
   const Shape* weights = c.shape(1);
-  if (!in || !weights || in->size() < 3 || in->size() != weights->size()) return;
+  if (!in || !weights || in->size() < 3) return;
+  if (in->size() != weights->size()) return c.Fail("its input and its weights differ in rank");
   Shape out = {in->front(), (*weights)[1] * c.Int("group", 1)};
   CheckWeights(c, *weights, weights->front(), out[1]);
   const auto windows = WindowsOf(c, weights);

@@ -5,6 +5,7 @@
 
 #include "absl/strings/match.h"
 #include "onnxedit/shape/polynomial.h"
+#include "onnxedit/shape/zero_sizes.h"
 
 namespace onnxedit {
 namespace {

@@ -5,6 +5,7 @@ import os
 import onnx
 import pytest
 from onnx import numpy_helper
+from shape.models import RUNTIME_ERRORS, build, feeds, runner, untyped
 from support import case, edit, full_check, onnxedit, parse, refusal, report, sample, save, shapes
 
 ONNX_ERRORS = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
@@ -164,6 +165,70 @@ def test_conv_channels_and_bias(op, weight, bias, sound):
     model.graph.initializer.append(numpy_helper.from_array(sample(bias), "b"))
     found = report("check", save(model), status=0 if sound else 1)["faults"]
     assert [fault["node"] for fault in found] == ([] if sound else ["conv"])
+
+
+# A node that runs with each of the first values in the place of @, and with none of the second.
+CHOICES = [
+    ('Conv<auto_pad = "@">(x, $w(1,4,1,1))', "NOTSET VALID SAME_UPPER SAME_LOWER", "same SAME"),
+    ('Conv<auto_pad = "@", pads = [0,0,0,0]>(x, $w(1,4,1,1))', "NOTSET", "VALID SAME_UPPER"),
+    ('ConvTranspose<auto_pad = "@", pads = [0,0,0,0]>(x, $w(4,1,1,1))', "NOTSET", "VALID"),
+    ('MaxPool<auto_pad = "@", pads = [0,0,0,0], kernel_shape = [1,1]>(x)', "VALID", "valid"),
+    ("MaxPool<pads = [@,0,0,0], kernel_shape = [2,2]>(x)", "0 1", "2"),
+    ('Pad<mode = "@">(x, $[0,0,1,1,0,0,1,1])', "constant reflect edge wrap", "zeros"),
+    ('Resize<mode = "@">(x, , $[1.0,1,2,2])', "nearest linear cubic", "bilinear"),
+    ('Resize<nearest_mode = "@">(x, , $[1.0,1,2,2])', "floor round_prefer_ceil", "round"),
+    ('Resize<coordinate_transformation_mode = "@">(x, , $[1.0,1,2,2])', "asymmetric", "half"),
+    ('Resize<mode = "@", antialias = 1>(x, , $[1.0,1,2,2])', "linear cubic", "nearest"),
+    ('Resize<mode = "@", exclude_outside = 1>(x, , $[1.0,1,2,2])', "cubic", "linear"),
+    ("Resize(x, , $[1.0,1,@,2])", "0.5 2", "0 -1"),
+    ('DepthToSpace<blocksize = 2, mode = "@">(x)', "DCR CRD", "dcr"),
+    ("SpaceToDepth<blocksize = @>(x)", "1 2", "3"),
+    ('Gelu<approximate = "@">(x)', "none tanh", "erf"),
+    ('GridSample<mode = "@">(x, $w(1,2,2,2))', "linear nearest cubic", "bilinear"),
+    ('GridSample<padding_mode = "@">(x, $w(1,2,2,2))', "zeros border reflection", "edge"),
+    ('RoiAlign<mode = "@">(x, $[[0.0,0,2,2]], $[0])', "avg max MAX", "min"),
+    ("LpNormalization<p = @>(x)", "1 2", "3"),
+    ("Mod<fmod = @>(x, $2.0)", "1", "0 2"),
+    ('BitShift<direction = "@">($1:uint8, $1:uint8)', "LEFT RIGHT", "left"),
+    ('RNN<hidden_size = 1, direction = "@">($w(1,1,1), $w(1,1,1), $w(1,1,1))', "reverse", "back"),
+    ('RNN<hidden_size = 1, activations = ["@"]>($w(1,1,1), $w(1,1,1), $w(1,1,1))', "Relu", "Gelu"),
+    ("CumSum(x, $@)", "3 -4", "4 -5"),
+    ("Slice(x, $[0], $[1], $[0], $[@])", "1 -1", "0"),
+    ("ScatterND(x, $[[0,1]], $w(@))", "1,4,4", "1,4 2,4,4 4,4"),
+    ("ScatterElements(x, $[[[[@]]]], $w(1,1,1,1))", "0 -1", "1"),
+    ("LayerNormalization(x, $w(4), $w(@))", "4 1 4,4", "2 2,2"),
+    (
+        "If($@) <then_branch = t () => (p) { p = Neg(x) },"
+        " else_branch = e () => (q) { q = Abs(x) }>",
+        "True [[True]]",
+        "[True,True]",
+    ),
+]
+
+
+@pytest.mark.parametrize(("node", "good", "bad"), CHOICES)
+def test_attributes_and_operands_as_the_runtime_takes_them(node, good, bad):
+    for value in good.split():
+        model = build("float[1,4,4,4] x", f"y = {node.replace('@', value)}", opset=20)
+        assert report("check", save(model))["faults"] == []
+    for value in bad.split():
+        model = untyped("float[1,4,4,4] x", f"y = {node.replace('@', value)}", opset=20)
+        with pytest.raises(RUNTIME_ERRORS):
+            runner(model)(feeds(model, {}))
+        assert any(' node "y"' in message for message in faults(model))
+
+
+@pytest.mark.parametrize(
+    ("name", "command"),
+    [
+        ("check_auto_pad", "set-attr auto_pad=same --op Conv"),
+        ("check_auto_pad", "set-attr auto_pad=SAME_UPPER --op Conv"),
+        ("check_layer_norm_bias", "set-tensor b=[[1],[2]]"),
+    ],
+)
+def test_an_edit_that_the_runtime_would_reject(name, command):
+    verb, *arguments = command.split()
+    assert "would break" in refusal(verb, save(case(name)), *arguments, "-o", "out.onnx")
 
 
 @pytest.mark.parametrize("field", ["raw_data", "float_data"])

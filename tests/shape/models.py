@@ -50,8 +50,8 @@ def literal(text, dtype, seed):
     return np.asarray(array, dtype or (np.float32 if array.dtype.kind == "f" else None))
 
 
-def build(inputs, body, outputs="y", opset=17, functions="", sizes=None):
-    """A model whose outputs have the types and ranks that a run at `sizes` gives.
+def untyped(inputs, body, outputs="y", opset=17, functions=""):
+    """A model whose outputs have no types.
 
     In the body, $2, $0.5 and $[1,2] are initializers, $w(2,3) is noise of that shape, and $v(3) is
     positive noise. A suffix such as :float16 sets the type.
@@ -70,6 +70,12 @@ def build(inputs, body, outputs="y", opset=17, functions="", sizes=None):
         + (f'<domain: "local", opset_import: ["" : {opset}]>\n{functions}' if functions else "")
     )
     model.graph.initializer.extend(constants)
+    return model
+
+
+def build(inputs, body, outputs="y", opset=17, functions="", sizes=None):
+    """The same, with the types and ranks that a run at `sizes` gives."""
+    model = untyped(inputs, body, outputs, opset, functions)
     results = runner(model)(feeds(model, sizes or {}))
     for output, result in zip(model.graph.output, results, strict=True):
         kind = helper.np_dtype_to_tensor_dtype(result.dtype)

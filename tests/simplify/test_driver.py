@@ -1,7 +1,10 @@
 """One run of simplify goes as far as many would."""
 
+import onnx
+import pytest
+from shape.models import assert_close
 from simplify.judge import all_ops, simplified
-from support import parse, refusal
+from support import case, edit, ops, parse, refusal, report, run, sample, save
 
 
 def test_shapes_that_only_folding_reveals_are_resolved():
@@ -21,3 +24,27 @@ def test_rules_are_skipped_by_glob():
     assert all_ops(simplified(model)) == ["Gemm"]
     assert all_ops(simplified(model, "--skip", "fuse-*")) == ["MatMul", "Add"]
     assert "no rule" in refusal("simplify", "in.onnx", "--skip", "melt-*")
+
+
+def test_a_function_does_not_get_the_facts_of_the_main_graph():
+    model, x = case("simplify_function_after_opset"), sample(2, 3)
+    assert_close(run(edit("simplify", model, "--opset", 18), x=x), run(model, x=x))
+
+
+@pytest.mark.parametrize(
+    ("kind", "node", "reason"),
+    [
+        ("double", "Erf(a)", "implementation"),
+        ("float", "Cast<to = 1>(word)", "Cast"),
+        ("int32", "Div(a, zero)", "divides an integer by 0"),
+        ("int32", "Mod(a, zero)", "divides an integer by 0"),
+    ],
+)
+def test_a_node_that_cannot_be_folded_is_named(kind, node, reason):
+    numbers = ", ".join(["1"] * 100)
+    model = parse(f"""g () => ({kind}[100] y)
+        <{kind}[100] c = {{{numbers}}}, string[1] word = {{"ten"}}, int32 zero = {{0}}> {{
+        a = Add(c, c)  [stuck] b = {node}  y = Add(b, a) }}""")
+    (note,) = report("simplify", save(model), "-o", "out.onnx")["notes"]
+    assert '"stuck" was not folded' in note and reason in note
+    assert ops(onnx.load("out.onnx")) == [node[:4].strip("("), "Add"]

@@ -41,7 +41,6 @@ MISSES = {
         "a = Gemm<alpha = 2.0, beta = 0.5>(x, $w(4,5), $w(5)); y = Mul(a, $w(5))",
         "a = Gemm<transB = 1>(x, $w(4,4)); y = Sub($w(4), a)",
         "S = SplitToSequence<axis = 1, keepdims = 0>(x); y = SequenceAt(S, $1)",
-        "S = SplitToSequence<axis = 1, keepdims = 0>(x, $1); y = SequenceAt(S, $1)",
         "S = SplitToSequence<axis = 1>(x, $3); y = SequenceAt(S, $1)",
         "S = SequenceConstruct(x, x); T = SequenceInsert(S, $w(2), $0); y = SequenceAt(T, $0)",
         GELU.format(1.4, 1.0, 0.5),
@@ -103,6 +102,15 @@ MISSES = {
 def test_results_stay(inputs, body):
     loose = {"rtol": 1e-2, "atol": 1e-2} if "float16" in inputs else {}
     simplified(build(inputs, body, opset=20), **loose)
+
+
+def test_split_to_sequence_drops_the_axis_though_sizes_are_given():
+    body = "S = SplitToSequence<axis = 1, keepdims = 0>(x, $1); y = SequenceAt(S, $1)"
+    model, x = build("float[n,4] x", body, opset=20), sample(3, 4)
+    # ONNX's checker wants rank 2 of the original too. The result keeps the real rank.
+    result = edit("simplify", model, check=False)
+    assert_close(run(result, x=x), run(model, x=x))
+    assert len(dims(result.graph.output[0])) == 1
 
 
 def test_layer_norm_needs_opset_17():

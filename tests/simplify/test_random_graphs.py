@@ -164,6 +164,12 @@ class Steps:
             "@ = BatchNormalization(@b, $w(2), $w(2), $w(2), $v(2))"
         )
 
+    def pool(self):
+        pads = [0, 0, 0, self.pick([0, 1]), 0, 0, self.pick([0, 1]), 0]
+        op = self.pick(["MaxPool", "AveragePool"])
+        window = f"strides = [{self.pick([1, 2])},1], ceil_mode = {self.pick([0, 0, 1])}"
+        return f"@a = Pad({self.x}, {ints(pads)}); @ = {op}<kernel_shape = [2,2], {window}>(@a)"
+
     def gelu(self):
         return (
             f"@a = Div({self.x}, $1.41421356); @b = Erf(@a); @c = Add(@b, $1.0);"
@@ -179,13 +185,18 @@ class Steps:
 
 
 def random_model(seed):
-    """A model, and two sets of sizes. A step stays if the model still runs at both."""
+    """A model, two sets of sizes, and whether formulas cover the second.
+
+    A step stays if the model still runs at both. Formulas do not cover a Reshape entry that is 0 by
+    chance and copies another dim, nor a pool's input that is shorter than its kernel.
+    """
     rng = random.Random(seed)
     sizes = [{"n": 2, "m": 3}, rng.choice([{"n": n, "m": m} for n in (0, 1, 3) for m in (0, 1, 5)])]
     opset = rng.choice([14, 17, 20])
     shapes = {"x": (2, 3, 4), "image": (2, 2, 3, 4), "rows": (2, 4)}
     kinds = [name for name in vars(Steps) if not name.startswith("_")]
     body, last, kind = "", rng.choice(list(shapes)), "unary"
+    is_regular = True
     for step in range(20):
         x = last if rng.random() < 0.8 else rng.choice(list(shapes))
         kind = kind if rng.random() < 0.25 else rng.choice(kinds)
@@ -199,22 +210,23 @@ def random_model(seed):
             results = [run(feeds(model, size)) for size in sizes]
         except (*RUNTIME_ERRORS, ValueError):
             continue
-        # A size that is 0 by chance and then copies another dim is a documented limit.
         if kind == "computed_reshape" and any(any((t == 0) & (t != y.shape)) for y, t in results):
-            continue
+            is_regular = False
+        if kind == "pool" and sizes[1]["m"] < 2:
+            is_regular = False
         first = results[0][0]
         if 0 < first.ndim <= 5 and 0 < first.size < 2000:
             body, last, shapes[name] = longer, name, first.shape
     made = list(shapes)[3:]
     outputs = dict.fromkeys([last, *rng.sample(made, min(len(made), rng.randint(0, 3)))])
     print(sizes, opset, list(outputs), body, sep="\n")
-    return build(INPUTS, body, ", ".join(outputs), opset, sizes=sizes[0]), sizes
+    return build(INPUTS, body, ", ".join(outputs), opset, sizes=sizes[0]), sizes, is_regular
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_random_graph(seed):
-    model, sizes = random_model(seed)
+    model, sizes, is_regular = random_model(seed)
     simplified(model, sizes=sizes, rtol=1e-3, atol=1e-3)
     oracle = Oracle(model)
-    for size in sizes:
+    for size in sizes if is_regular else sizes[:1]:
         assert oracle.check(feeds(model, size))[1] == []
