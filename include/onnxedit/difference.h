@@ -22,8 +22,10 @@ struct Tolerance {
 
   std::optional<double> atol = {};
   std::optional<double> rtol = {};
-  // A lower bound on the default rtol, for values that have passed through a coarser type.
+  // Lower bounds on the defaults, for values that have passed through a coarser type. That on atol
+  // gives way for a tensor that is so small throughout.
   double least_rtol = 0;
+  double least_atol = 0;
 };
 double DefaultTolerance(ElementType type);
 

@@ -90,6 +90,7 @@ class Sampler {
     if (ran_) ABSL_RETURN_IF_ERROR(VarySizes(thresholds));
     for (const Fills& fills : Combine(thresholds.fills))
       ABSL_RETURN_IF_ERROR(Search(NameOf(fills), usual_, {.fills = fills}));
+    if (!subject_.zeros) return absl::OkStatus();
     return Search("zeros", usual_, {.zeros = true}, /*grows=*/false);
   }
 

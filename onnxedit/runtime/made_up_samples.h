@@ -26,6 +26,7 @@ struct SampleSubject {
   bool other_is_reference = false;
   // As for FindThresholds.
   bool on_the_edge = true;
+  bool zeros = true;
 };
 
 // Offers the usual inputs, at larger sizes until the reference runs; then other sizes, size 1, an

@@ -24,10 +24,25 @@ using Proto = onnx::TensorProto;
 struct Demands {
   std::optional<int64_t> table_size;
   bool positive = false;
+  bool is_settings = false;
+  // Some of the runtime's kernels crash on a size or a scale of 0.
+  bool is_size = false;
 };
 
+// Whether it is a list whose numbers the graph takes out one by one, as a voice's speed and noise.
+bool IsListOfSettings(const Shapes& shapes, const Value& input) {
+  const auto takes_one = [&](const Use& use) {
+    const Value* taken = use.node->output();
+    return FactsOf(*use.node).only_moves_data() && taken && shapes[*taken].dims &&
+           Product(*shapes[*taken].dims) == 1;
+  };
+  return IsFloat(shapes[input].element_type) && shapes[input].dims &&
+         shapes[input].dims->size() == 1 && !input.uses().empty() &&
+         std::ranges::all_of(input.uses(), takes_one);
+}
+
 Demands DemandsOn(const Model& model, const Shapes& shapes, const Value& input) {
-  Demands demands;
+  Demands demands{.is_settings = IsListOfSettings(shapes, input)};
   absl::flat_hash_set<const Value*> seen;
   // Each with what has been done to the elements on the way: times `factor`, plus `offset`.
   struct Reached {
@@ -46,6 +61,7 @@ Demands DemandsOn(const Model& model, const Shapes& shapes, const Value& input) 
         demands.table_size = std::min(demands.table_size.value_or(own), own);
       };
       const OpFacts& op = FactsOf(*node);
+      demands.is_size |= op.role(slot) == InputRole::kSize || op.role(slot) == InputRole::kScale;
       const Graph* callee = model.FunctionCalledBy(*node);
       const Shape table = node->input(0) ? shapes[*node->input(0)].dims.value_or(Shape()) : Shape();
       if (callee && slot < std::ssize(callee->inputs())) {
@@ -136,11 +152,12 @@ absl::StatusOr<Tensor> MakeUp(const std::string& name, ElementType type, const D
   const bool ones = named("mask");
   const bool counts = named("position") && !dims.empty() && !IsFloat(type);
 
-  const bool is_setting = count == 1 && dims.size() < 2;
+  const bool is_setting = demands.is_settings || (count == 1 && dims.size() < 2);
   const int bits = BitsOf(type);
   const auto next = [&](int64_t i) -> Number {
     if (ones) return 1;
-    if (choice.zeros && !demands.positive && type != Proto::FLOAT8E8M0) return 0;
+    if (choice.zeros && !demands.positive && !demands.is_size && type != Proto::FLOAT8E8M0)
+      return 0;
     if (type == Proto::BOOL && count == 1) return options.flags ? 1 : 0;
     if (demands.table_size && demands.positive) return 1 + source.Below(*demands.table_size - 1);
     if (counts)

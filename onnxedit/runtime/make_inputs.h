@@ -21,7 +21,7 @@ struct Fill {
 };
 
 struct ValueChoice {
-  // But for masks and divisors. Optionals are empty.
+  // But for masks, divisors and sizes. Optionals are empty.
   bool zeros = false;
   // Floats deviate by 1/8, as an embedding's do, and not by 1.
   bool gentle = false;

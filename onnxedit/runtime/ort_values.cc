@@ -80,16 +80,26 @@ absl::StatusOr<Tensor> Runtime::ToTensor(OrtPointer<OrtValue> value) const {
 
 absl::StatusOr<OrtPointer<OrtValue>> Runtime::Wrap(const Tensor& tensor) const {
   const Dims& dims = tensor.dims();
-  OrtValue* value = nullptr;
-  if (tensor.bytes().empty()) {
-    ABSL_RETURN_IF_ERROR(Check(api->CreateTensorAsOrtValue(allocator, dims.data(), dims.size(),
-                                                           ToRuntime(tensor.type()), &value)));
-  } else {
-    ABSL_RETURN_IF_ERROR(Check(api->CreateTensorWithDataAsOrtValue(
-        cpu, const_cast<char*>(tensor.bytes().data()), tensor.bytes().size(), dims.data(),
-        dims.size(), ToRuntime(tensor.type()), &value)));
+  const auto create = [&](ONNXTensorElementDataType type) -> absl::StatusOr<OrtPointer<OrtValue>> {
+    OrtValue* value = nullptr;
+    ABSL_RETURN_IF_ERROR(
+        Check(tensor.bytes().empty()
+                  ? api->CreateTensorAsOrtValue(allocator, dims.data(), dims.size(), type, &value)
+                  : api->CreateTensorWithDataAsOrtValue(
+                        cpu, const_cast<char*>(tensor.bytes().data()), tensor.bytes().size(),
+                        dims.data(), dims.size(), type, &value)));
+    return OrtPointer<OrtValue>(value, api->ReleaseValue);
+  };
+  absl::StatusOr<OrtPointer<OrtValue>> created = create(ToRuntime(tensor.type()));
+  if (tensor.type() > Proto::FLOAT8E8M0) {
+    // Version 1.24 reports the 2-bit types by its own numbers, but takes them by ONNX's.
+    const auto made =
+        created.ok() ? ToTensor({created->get(), [](OrtValue*) {}}) : created.status();
+    if (!made.ok() || made->type() != tensor.type())
+      created = create(static_cast<ONNXTensorElementDataType>(tensor.type()));
   }
-  OrtPointer<OrtValue> owned(value, api->ReleaseValue);
+  ABSL_ASSIGN_OR_RETURN(OrtPointer<OrtValue> owned, std::move(created));
+  OrtValue* const value = owned.get();
   for (size_t i = 0; i < tensor.strings().size(); ++i) {
     const std::string& text = tensor.strings()[i];
     char* buffer = nullptr;

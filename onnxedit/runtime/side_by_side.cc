@@ -113,6 +113,10 @@ absl::Status SideBySide::Add(const std::string& name, bool is_made_up, Inputs in
   for (const std::vector<int64_t>& rows : runs) {
     ReferenceRun& run = trial.runs.emplace_back(
         rows, trial.change ? trial.change->Take(inputs.reference, rows) : inputs.reference);
+    if (&run != trial.runs.data() && run.inputs == trial.runs[0].inputs) {  // As rows of zeros are.
+      run.outputs = trial.runs[0].outputs;
+      continue;
+    }
     ABSL_ASSIGN_OR_RETURN(const NamedTensors values, reference_.Run(run.inputs, trial.most_trips));
     if (is_made_up && !reference_ran_ && BlewUp(values) && !std::exchange(has_blown_up_, true))
       return Refused("the outputs blow up");
@@ -143,9 +147,12 @@ void SideBySide::Enqueue(Trial trial) {
 }
 
 absl::StatusOr<NamedTensors> SideBySide::RunResult(const Trial& trial) {
-  // An edit may have brought in a loop, or may make one run for longer.
-  const bool is_limited = options_.must_agree && reference_.most_trips() > 0;
-  return result_.Run(trial.inputs, is_limited ? trial.most_trips : ProbedModel::kNoLimit);
+  // An edit may have brought in a loop, or made one longer, so the first run shows what to expect.
+  const bool is_known =
+      std::exchange(result_ran_, true) || (options_.must_agree && reference_.most_trips() > 0);
+  return result_.Run(trial.inputs,
+                     is_known ? std::max(trial.most_trips, GenerousLimit(result_.most_trips()))
+                              : ProbedModel::kNoLimit);
 }
 
 void SideBySide::JudgeQueue(bool is_last) {
@@ -213,7 +220,7 @@ std::vector<OutputComparison> SideBySide::Judge(const Trial& trial, const Refere
   auto [actual, reference] = align(run.outputs);
   std::vector<OutputComparison> outputs =
       MeasureOutputs(name, actual, reference, options_.tolerance);
-  if (!AllPassed(outputs) && models_.draws() && (comparison_.samples > 1 || trial.change)) {
+  if (!AllPassed(outputs) && models_.draws()) {
     // The sessions' draws stay in step only while they make the same runs, so both start afresh.
     result_.Unload();
     whole = Renamed(RunResult(trial).value_or(*trial.outputs), models_.b(), shared);

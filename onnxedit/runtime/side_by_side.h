@@ -95,6 +95,7 @@ class SideBySide {
   std::vector<Trial> queue_;
   size_t queued_bytes_ = 0;
   bool reference_ran_ = false;
+  bool result_ran_ = false;
   bool has_blown_up_ = false;
 
   Comparison comparison_;

@@ -1,5 +1,6 @@
 // Holds an edited model against its original.
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_format.h"
 #include "onnxedit/base/errors.h"
@@ -20,12 +21,27 @@ SideBySide::Options OptionsFor(Expectation expectation, const CompareOptions& gi
   options.must_agree = expectation != Expectation::kRuns;
   if (expectation == Expectation::kHalfPrecision) {
     options.tolerance.least_rtol = 5e-2;
+    options.tolerance.least_atol = 1e-6;  // The smallest float16 is 6e-8.
     options.rounding = 0x1p-11;
     if (options.tolerance.atol && !options.tolerance.rtol) options.tolerance.rtol = 5e-2;
   }
   if (expectation == Expectation::kQuantized && !options.tolerance.rtol)
     options.tolerance.rtol = 0.5;
   return options;
+}
+
+// 8-bit weights move single elements far, so each float output is judged as a whole.
+void JudgeAsQuantized(Comparison& comparison) {
+  constexpr double kLargestRelativeError = 1.0 / 3;
+  for (OutputComparison& output : comparison.outputs) {
+    Difference& difference = output.difference;
+    if (difference.atol == 0) continue;
+    const double squared_error =
+        difference.actual_squares + difference.reference_squares - (2 * difference.products);
+    const bool is_near =
+        squared_error <= std::pow(kLargestRelativeError, 2) * difference.reference_squares;
+    difference.outside = is_near ? 0 : difference.unequal;
+  }
 }
 
 // What is wrong if an output lacks a size that the edit declared for it. Runtimes only warn of
@@ -110,6 +126,8 @@ class Verifier {
     if (are_made_up || repeated_a_row_) ABSL_RETURN_IF_ERROR(AddMadeUp());
     result_.comparison = sides_.Finish();
     ABSL_RETURN_IF_ERROR(GoOn());
+    if (expectation_ == Expectation::kQuantized && options_.tolerance.is_default())
+      JudgeAsQuantized(result_.comparison);
     std::ranges::move(notes_, std::back_inserter(result_.comparison.notes));
     return Conclude();
   }
@@ -180,6 +198,8 @@ class Verifier {
   }
 
   absl::Status AddMadeUp() {
+    // A quantised model is far from its original on a sample as unnatural as zeros.
+    const bool zeros = expectation_ != Expectation::kQuantized;
     const bool is_exact = expectation_ < Expectation::kHalfPrecision;
     const auto offer = [&](const std::string& name, NamedTensors inputs) -> absl::StatusOr<bool> {
       const bool ran =
@@ -190,13 +210,14 @@ class Verifier {
     };
     bool frees_dims = false;
     if (original_error_.ok() && sides_.is_fed_from_inside()) {
-      ABSL_RETURN_IF_ERROR(
-          OfferMadeUpSamples({original_, edited_, back_, false, is_exact}, options_.inputs, offer));
+      ABSL_RETURN_IF_ERROR(OfferMadeUpSamples({original_, edited_, back_, false, is_exact, zeros},
+                                              options_.inputs, offer));
     } else if (original_error_.ok()) {
       const absl::StatusOr<InputOptions> both = SuitBothButForTheBatch();
       frees_dims = both.ok() && both->dims.size() > options_.inputs.dims.size();
-      ABSL_RETURN_IF_ERROR(OfferMadeUpSamples({edited_, original_, pairing_.inputs, true, is_exact},
-                                              both.value_or(options_.inputs), offer));
+      ABSL_RETURN_IF_ERROR(
+          OfferMadeUpSamples({edited_, original_, pairing_.inputs, true, is_exact, zeros},
+                             both.value_or(options_.inputs), offer));
     }
     if (original_ran_ && !frees_dims) return absl::OkStatus();
     ABSL_ASSIGN_OR_RETURN(NamedTensors own, MakeInputs(edited_, options_.inputs));

@@ -59,8 +59,13 @@ ChannelLevels ChannelLevels::ScalesOf(const Tensor& tensor) {
     }
   }
   for (size_t axis = 0; axis < counts.size(); ++axis) {
-    for (size_t slice = 0; double& level : scales.axes_[axis].levels)
-      level = std::sqrt(level / std::max(counts[axis].levels[slice++], 1.0));
+    for (size_t slice = 0; double& level : scales.axes_[axis].levels) {
+      const double count = counts[axis].levels[slice++];
+      level = std::sqrt(level / std::max(count, 1.0));
+      // A few elements that are 0 but for rounding, as at a window's end, are no channel. At
+      // float32's rtol, this level allows a few units in the last place of the largest element.
+      if (count < kThinSlice && level < scales.ceiling_ * 0x1p-22) level = scales.ceiling_ / 256;
+    }
   }
   // Unlike a mean, the median is not pulled up by a few large elements.
   if (scales.has_thin_axis_) scales.ceiling_ = Median(std::move(sampled));

@@ -87,13 +87,15 @@ void MeasureNumbers(const Tensor& actual, const Tensor& reference,
 
 // `blank` has the rtol and the count of elements.
 Difference MeasureByChannel(const Tensor& actual, const Tensor& reference,
-                            std::span<const Tensor> runs, const Difference& blank) {
+                            std::span<const Tensor> runs, double least_atol,
+                            const Difference& blank) {
   const bool is_float = IsFloat(PartType(reference.type()));
+  if (least_atol > 0) least_atol = std::min(least_atol, blank.rtol * RootMeanSquare(reference));
   std::optional<ChannelLevels> scales;  // Equal tensors never need them.
   const auto atol_at = [&](int64_t index) {
     if (!is_float) return 0.0;
     if (!scales) scales = ChannelLevels::ScalesOf(reference);
-    return blank.rtol * scales->At(index);
+    return std::max(blank.rtol * scales->At(index), least_atol);
   };
   Difference strict = blank;
   MeasureNumbers(actual, reference, atol_at, strict);
@@ -197,7 +199,7 @@ Difference Measure(const Tensor& actual, const Tensor& reference, const Toleranc
   const bool is_float = IsFloat(PartType(reference.type()));
   if (tolerance.is_default()) {
     if (is_float) result.rtol = std::max(result.rtol, tolerance.least_rtol);
-    return MeasureByChannel(actual, reference, runs, result);
+    return MeasureByChannel(actual, reference, runs, tolerance.least_atol, result);
   }
   const double atol = is_float && !tolerance.atol ? result.rtol * RootMeanSquare(reference)
                                                   : tolerance.atol.value_or(0);

@@ -140,3 +140,10 @@ def test_sequences_go_in_and_come_out_as_their_parts():
     )
     assert model.run({"s[0]": [1], "s[1]": [2]})["t[1]"] == 2
     assert list(model.run({"s[]": []})) == ["t[]"]
+
+
+@pytest.mark.parametrize(("factor", "passes"), [(0.9, True), (0.51, False)])
+def test_a_quantised_result_is_judged_as_a_whole(factor, passes):
+    text = "g (float[9] x) => (float[9] y) <float k = {K}> { y = Mul(x, k) }"
+    original, edited = (onnxedit.from_proto(parse(text.replace("K", str(k)))) for k in (1, factor))
+    assert onnxedit.verify(original, edited, "quantized").passed == passes

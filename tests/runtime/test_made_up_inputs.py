@@ -161,3 +161,9 @@ def test_an_input_without_a_shape_asks_for_dims():
     model.graph.input[0].type.tensor_type.ClearField("shape")
     assert "--dims" in refusal("run", save(model))
     assert made_up(model, "--dims", "x=2,3")["x"].shape == (2, 3)
+
+
+def test_a_list_of_settings_is_near_one():
+    model = parse("""g (float[16] scales) => (float y) <int64 i = {0}, int64 j = {1}> {
+        a = Gather(scales, i) b = Gather(scales, j) y = Mul(a, b) }""")
+    assert made_up(model)["scales"].min() > 0

@@ -87,9 +87,12 @@ def test_test_data_that_does_not_fit_is_refused():
         "optional_has_element_empty_optional_input",
         "optional_get_element_optional_sequence",
         "split_to_sequence_1",
+        "castlike_FLOAT_to_INT2",
+        "castlike_UINT2_to_FLOAT",
+        "blackmanwindow",
     ],
 )
-def test_onnxs_own_tests_of_sequences_and_optionals(name):
+def test_onnxs_own_test_data(name):
     folder = NODE_TESTS / f"test_{name}"
     result = report("compare", folder / "model.onnx", "--expect", folder)
     assert result["ok"] and not result["made_up"]

@@ -375,3 +375,19 @@ def test_a_fault_that_the_outputs_hide_is_found_inside(ending, why):
     assert why in note and "inner values were compared" in note
     for name in ["first", "second"]:
         compare(chain(ending), chain(ending, name, reordered=True), status=1)
+
+
+def test_a_channel_too_small_for_float16_does_not_fail_it():
+    text = "g (float[64,3] x) => (float[64,3] y) <float[3] k = {K, K, 1e-30}> { y = Mul(x, k) }"
+    assert verify(text.replace("K", "1.1"), "convert --float16")["compared"]
+
+
+def test_an_element_that_is_zero_but_for_rounding_has_no_scale_of_its_own():
+    text = "g () => (float[3] y) <float[3] k = {OP, 0.5, 1}> { y = Identity(k) }"
+    compare(text.replace("OP", "1e-17"), text.replace("OP", "-2e-8"), status=0)
+    compare(text.replace("OP", "1e-17"), text.replace("OP", "1e-5"), status=1)
+
+
+def test_sizes_are_not_made_zero():
+    text = "g (int64[2] dims) => (float[?,?] y) { y = ConstantOfShape(dims) }"
+    assert compare(text, text, status=0)["samples"] == 1
