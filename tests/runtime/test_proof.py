@@ -297,7 +297,7 @@ def test_an_output_that_stays_at_the_old_batch_fails():
 def test_a_table_and_a_shape_need_not_follow_the_batch():
     text = """g (float[1,3] x) => (float[1,2] anchors, int64[2] size, float[1,3] y)
         <float[1,2] table = {1, 2}> { anchors = Identity(table) size = Shape(x) y = Relu(x) }"""
-    assert verify(text, "set-dims --batch 4")["compared"]
+    assert verify(text, "set-dims --batch 4 --keep-targets")["compared"]
 
 
 def test_a_batch_on_another_axis_fails():

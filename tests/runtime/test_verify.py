@@ -80,7 +80,7 @@ def test_a_batch_in_a_constant_is_compared_row_by_row(name):
 
 @pytest.mark.parametrize(("old", "new"), [(1, 3), (1, "N"), (2, "N"), (2, 4)])
 def test_rows_that_mix_fail(old, new):
-    assert not verify("set-dims", mixing(old), f"x={new},3", status=1)["ok"]
+    assert not verify("set-dims", mixing(old), f"x={new},3", "--keep-targets", status=1)["ok"]
 
 
 def test_other_dims_need_only_run():
@@ -94,7 +94,9 @@ def test_a_failure_writes_nothing(target):
     save(mixing())
     Path("out.onnx").write_text("an earlier result")
     before = snapshot()
-    result = onnxedit("set-dims", "in.onnx", "x=3,3", "--verify", *target, status=1)
+    result = onnxedit(
+        "set-dims", "in.onnx", "x=3,3", "--keep-targets", "--verify", *target, status=1
+    )
     assert snapshot() == before and "nothing was written" in result.stdout
 
 
