@@ -220,7 +220,15 @@ std::vector<OutputComparison> SideBySide::Judge(const Trial& trial, const Refere
   auto [actual, reference] = align(run.outputs);
   std::vector<OutputComparison> outputs =
       MeasureOutputs(name, actual, reference, options_.tolerance);
-  if (!AllPassed(outputs) && models_.draws()) {
+  const auto adds_nothing = [&](const OutputComparison& output) {
+    if (output.difference.passed()) return true;
+    const auto earlier =
+        std::ranges::find(comparison_.outputs, output.name, &OutputComparison::name);
+    return earlier != comparison_.outputs.end() && !earlier->difference.passed();
+  };
+  // No further run could change the verdict on an output that has failed already.
+  if (std::ranges::all_of(outputs, adds_nothing)) return outputs;
+  if (models_.draws()) {
     // The sessions' draws stay in step only while they make the same runs, so both start afresh.
     result_.Unload();
     whole = Renamed(RunResult(trial).value_or(*trial.outputs), models_.b(), shared);
