@@ -64,7 +64,8 @@ void Raise(const float* in, size_t size, float* largest) {
 // Without `factors`, all take `factor`.
 void Round(const float* in, size_t size, const float* factors, float factor, uint8_t zero_point,
            uint8_t* out) {
-  InVectors(size, [&](size_t i, size_t n) HWY_ATTR {
+  // By value, or each store of bytes would force the captures to be read again.
+  InVectors(size, [=](size_t i, size_t n) HWY_ATTR {
     const auto by = factors ? hn::LoadN(Floats(), factors + i, n) : hn::Set(Floats(), factor);
     const auto rounded =
         hn::DemoteTo(SignedBytes(), hn::NearestInt(hn::Mul(hn::LoadN(Floats(), in + i, n), by)));
