@@ -11,7 +11,7 @@
 namespace onnxedit {
 namespace {
 
-enum class Role : uint8_t { kSetting, kWeight, kData, kBatchSecond };
+enum class Role : uint8_t { kUnused, kSetting, kWeight, kData, kBatchSecond };
 
 size_t RankOf(const Shapes& shapes, const Value* value) {
   return value && shapes[*value].dims ? shapes[*value].dims->size() : 0;
@@ -40,8 +40,7 @@ Role RoleIn(const Use& use, const Shapes& shapes, bool reshaped) {
 // What the input is to its readers, past a few ops that only pass it on.
 Role RoleOf(const Value& value, const Shapes& shapes, int depth = 0, bool reshaped = false) {
   constexpr int kFurthest = 4;
-  Role role =
-      value.is_output() || (depth == 0 && value.uses().empty()) ? Role::kData : Role::kSetting;
+  Role role = value.is_output() ? Role::kData : Role::kUnused;
   for (const Use use : value.uses()) {
     const Node& node = *use.node;
     const OpKind kind = FactsOf(node).kind;

@@ -43,9 +43,10 @@ std::optional<size_t> OddAxis(const Dims& dims, const Shape& wanted) {
 }  // namespace
 
 bool IsBatchAxis(const Model& model, const Value& input, size_t axis) {
-  const std::vector<BatchAxis> axes = FindBatchAxes(model, InferShapes(model));
+  const Shapes shapes = InferShapes(model);
+  const std::vector<BatchAxis> axes = FindBatchAxes(model, shapes);
   const auto found = std::ranges::find(axes, &input, &BatchAxis::input);
-  return found != axes.end() && found->axis == axis;
+  return found != axes.end() && found->axis == axis && IsSurelyBatch(axes, shapes);
 }
 
 std::optional<BatchChange> BatchChange::Of(const NamedTensors& inputs, const Model& model) {

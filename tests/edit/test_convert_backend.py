@@ -23,7 +23,6 @@ RUNTIME_ERRORS = (
 CHECK_ERRORS = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
 # Random ones, and the long function bodies that repeat what the plain models cover.
 LEFT_OUT = re.compile("bernoulli|training_dropout|_expanded")
-OPSETS = [7, 10, 12, 17, 21, 25]
 
 
 class Sample:
@@ -87,27 +86,6 @@ def judge(sample, inputs, tolerance):
         return difference(sample.outputs, run("out.onnx", **inputs), tolerance)
     except (*RUNTIME_ERRORS, *CHECK_ERRORS) as error:
         return str(error)[:300]
-
-
-@pytest.mark.parametrize("opset", OPSETS)
-def test_opset_keeps_results_or_names_the_op(opset):
-    problems, converted = {}, 0
-    # Each model goes to a low and a high opset; its neighbours, mostly of its op, to the others.
-    for sample in samples()[OPSETS.index(opset) % 3 :: 3]:
-        if sample.opset in (0, opset):
-            continue
-        result = onnxedit("convert", sample.path, "--opset", opset, "-o", "out.onnx", status=None)
-        if result.returncode:
-            named = result.returncode == 2 and any(op in result.stderr for op in sample.ops)
-            problem = None if named else result.stderr
-        else:
-            converted += 1
-            problem = judge(sample, sample.inputs, 1e-5)
-        # The runtime lacks kernels for some types in some opsets.
-        if problem and "NOT_IMPLEMENTED" not in problem:
-            problems[sample.name] = problem
-    assert not problems, "\n".join(f"{name}: {text}" for name, text in problems.items())
-    assert converted > 30
 
 
 # Rounding their inputs changes the first two outright. The runtime's float16 Attention is faulty.

@@ -93,7 +93,7 @@ class Builder:
         return names[0] if outputs == 1 else names
 
     def sizes(self, x, entries):
-        """A vector. An entry is a number, or a list of the axes of `x` whose sizes it multiplies."""
+        """A vector. An entry is a number, or the axes of `x` whose sizes it multiplies."""
         dims = [e if isinstance(e, int) else combine("*", [x.dims[a] for a in e]) for e in entries]
         if self.traced or all(isinstance(dim, int) for dim in dims):
             return self.constant(list(map(size_of, dims)), np.int64)

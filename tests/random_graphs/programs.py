@@ -98,7 +98,8 @@ class Program:
 
     def casts(self, x):
         wide = self.op("Cast", x, to=self.pick([TensorProto.DOUBLE, TensorProto.FLOAT]))
-        return self.op("Cast", wide, to=TensorProto.FLOAT)
+        # ONNX Runtime drops such casts, and loses the value if a subgraph reads it.
+        return self.op("Neg", self.op("Cast", wide, to=TensorProto.FLOAT))
 
     def softmax(self, x):
         # onnx.reference has only the meaning that Softmax has since opset 13.

@@ -1,30 +1,26 @@
 """No edit gives a wrong result on seeded random graphs, with ONNX Runtime as the judge.
 
 The graphs have functions and subgraphs, are at opsets 9 to 23, and run at several sizes.
-ONNXEDIT_GRAPHS=5000 runs more of them.
 """
 
 import faulthandler
 import os
 import random
 import warnings
-from collections import Counter
 
 import numpy as np
 import onnx.inliner
 import pytest
 from onnx.reference import ReferenceEvaluator
 from random_graphs.builder import Open, size_of
+from random_graphs.judge import OTHER_SIZES, USUAL, assert_same, each_round, feed, for_each, runs
 from random_graphs.programs import Program
 from shape.models import assert_close, clone, runner
 from support import full_check
 
 import onnxedit
 
-GRAPHS = int(os.environ.get("ONNXEDIT_GRAPHS", "300"))
-AT_A_TIME = 100
-USUAL = {"n": 2, "h": 5, "w": 7}
-OTHER_SIZES = [USUAL, {"n": 1, "h": 1, "w": 1}, {"n": 3, "h": 2, "w": 3}]
+NEW_SIZES = [{"n": 1, "h": 7, "w": 5}, {"n": 1, "h": 11, "w": 7}, {"n": 1, "h": 3, "w": 6}]
 EMPTY = [{"n": 0, "h": 3, "w": 2}, {"n": 2, "h": 0, "w": 2}]
 
 MIXES_SAMPLES = [
@@ -55,15 +51,6 @@ HAS_OLD_SIZES = [
 ]
 
 
-def feed(program, seed=0):
-    """Eighths, which float16 holds exactly. Half of them are negative, and some are 0."""
-    noise = np.random.default_rng(seed)
-    return {
-        value.name: noise.integers(-12, 13, list(map(size_of, value.dims))).astype(np.float32) / 8
-        for value in program.inputs
-    }
-
-
 def edited(model, edit, refusals=()):
     """The model after `edit`, or None if that is refused in one of the accepted ways."""
     result = onnxedit.from_proto(model)
@@ -75,14 +62,6 @@ def edited(model, edit, refusals=()):
         raise
     full_check(proto := result.to_proto())
     return proto
-
-
-def assert_same(actual, expected):
-    assert_close(actual, expected, rtol=2e-3, atol=2e-3)
-
-
-def runs(seed):
-    return [feed(Program(seed, sizes)) for sizes in OTHER_SIZES]
 
 
 def simplify(seed):
@@ -149,15 +128,26 @@ def change_batch(seed):
 
 def resize(seed):
     """A traced graph with new sizes computes what a new trace at those sizes does."""
-    sizes = {
-        "n": 1,
-        **random.Random(seed).choice([{"h": 7, "w": 5}, {"h": 11, "w": 7}, {"h": 3, "w": 6}]),
-    }
+    sizes = NEW_SIZES[seed % 3]
     old, new = (Program(seed, size, traced=True) for size in ({**USUAL, "n": 1}, sizes))
     dims = {value.name: list(map(size_of, value.dims)) for value in new.inputs}
     if result := edited(old.model, lambda m: m.set_dims(dims), HAS_OLD_SIZES):
         assert_same(runner(result)(feed(new)), runner(new.model)(feed(new)))
     return result is not None
+
+
+def open_sizes(seed):
+    """The same with symbols for the new sizes, unless the report says that one size alone works."""
+    old = Program(seed, {**USUAL, "n": 1}, traced=True)
+    dims = {v.name: [1, *(getattr(dim, "formula", dim) for dim in v.dims[1:])] for v in old.inputs}
+    notes = []
+    result = edited(old.model, lambda m: notes.extend(m.set_dims(dims).notes), HAS_OLD_SIZES)
+    if result is None or any("works only if" in note for note in notes):
+        return False
+    for sizes in NEW_SIZES:
+        new = Program(seed, sizes, traced=True)
+        assert_same(runner(result)(feed(new)), runner(new.model)(feed(new)))
+    return True
 
 
 def extract(seed):
@@ -248,21 +238,16 @@ CHECKS = {
     fix_dims: 1,
     change_batch: 0.4,
     resize: 0.5,
+    open_sizes: 0.4,
     extract: 1,
     merge: 1,
     float16: 1,
 }
 
 
-@pytest.mark.parametrize("first", range(0, GRAPHS, AT_A_TIME))
+@each_round
 @pytest.mark.parametrize("check", CHECKS)
-def test_no_wrong_result(check, first):
-    outcomes, wrong = Counter(), {}
-    for seed in range(first, first + AT_A_TIME):
-        try:
-            outcomes["done" if check(seed) else "refused"] += 1
-        except Exception as error:
-            wrong[seed] = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}"
-    print(check.__name__, dict(outcomes))
-    assert not wrong, "".join(f"\nseed {seed}: {error}" for seed, error in wrong.items())
-    assert outcomes["done"] >= CHECKS[check] * AT_A_TIME
+def test_no_wrong_result(check, seeds):
+    done = sum(for_each(check, seeds))
+    print(check.__name__, "did", done, "of", len(seeds))
+    assert done >= CHECKS[check] * len(seeds)

@@ -196,3 +196,97 @@ def test_changes_again_from_another_number(name):
     model = static_export(*REPAIRED[name])
     result = edit("set-dims", model, "--batch", 2)
     assert_rows_agree(model, edit("set-dims", result, "--batch", 3), 3)
+
+
+ROW = "float[1,4] x"
+PICK = (
+    "s = Shape(x); n = Gather(s, $0); r = Range($0, n, $1); i = ArgMax<axis = 1, keepdims = 0>(x);"
+)
+# Each computes its sizes, as a dynamic export whose batch was fixed later does.
+INDEXES_OWN_SAMPLE = {
+    "flat": f"{PICK} w = Gather(s, $1); o = Mul(r, w); j = Add(i, o); f = Reshape(x, $[-1]);"
+    " y = Gather(f, j)",
+    "GatherND": f"{PICK} a = Unsqueeze(r, $[1]); b = Unsqueeze(i, $[1]);"
+    " j = Concat<axis = 1>(a, b); y = GatherND(x, j)",
+    "ScatterND": f"{PICK} a = Unsqueeze(r, $[1]); b = Unsqueeze(i, $[1]);"
+    " j = Concat<axis = 1>(a, b); u = ReduceMin<axes = [1], keepdims = 0>(x);"
+    " y = ScatterND(x, j, u)",
+}
+MIXES = {
+    "position as a number": f"{PICK} f = Cast<to = 1>(r); g = Unsqueeze(f, $[1]); y = Add(x, g)",
+    "batch as a number": "s = Shape(x); n = Gather(s, $0); f = Cast<to = 1>(n); y = Div(x, f)",
+    "batch as a start": "s = Shape(x); n = Gather(s, $[0]); e = Add(n, $[1]);"
+    " y = Slice(x, n, e, $[1])",
+    "wrong stride": f"{PICK} j = Add(i, r); f = Reshape(x, $[-1]); y = Gather(f, j)",
+    "range of the whole batch": "q, s, z = DynamicQuantizeLinear(x); y = DequantizeLinear(q, s, z)",
+    "positions of a pool": "a = Reshape(x, $[1,1,4]); b, i = MaxPool<kernel_shape = [2]>(a);"
+    " y = Cast<to = 1>(i)",
+    "indices of what is not zero": "a = NonZero(x); b = Transpose(a); y = Cast<to = 1>(b)",
+    "in a sequence": "a = SplitToSequence(x); y = SequenceAt(a, $0)",
+    "in a later iteration": 'y = Loop($2, "", x) <body = b (int64 i, bool go, float[1,4] was)'
+    " => (bool on, now) { on = Identity(go); now = Softmax<axis = 0>(was) }>",
+    "scanned": "y = Scan<num_scan_inputs = 1, body = b (float[4] v) => (r) { r = Neg(v) }>(x)",
+}
+
+
+@each_batch
+@pytest.mark.parametrize("name", INDEXES_OWN_SAMPLE)
+def test_indices_into_the_own_sample_are_followed(name, batch):
+    model = static_export(ROW, INDEXES_OWN_SAMPLE[name])
+    assert_rows_agree(model, edit("set-dims", model, "--batch", batch), batch)
+
+
+@pytest.mark.parametrize("spelling", [["--batch", 3], ["x=3,4"], ["x=N,_"]])
+@pytest.mark.parametrize("name", MIXES)
+def test_mixing_is_refused_however_the_batch_is_spelled(name, spelling):
+    error = refusal("set-dims", save(static_export(ROW, MIXES[name])), *spelling)
+    assert "--keep-targets" in error and " node " in error
+
+
+def test_a_vector_may_grow_unless_it_is_called_a_batch():
+    model = static_export("float[4] x", "y = Softmax(x)")
+    assert dims(edit("set-dims", model, "x=6", "--verify").graph.output[0]) == [6]
+    assert "works across the batch" in refusal("set-dims", "in.onnx", "--batch", 6)
+
+
+@each_batch
+def test_the_batch_stays_first_beside_a_free_entry(batch):
+    model = static_export(ROW, "y = Reshape(x, $[1,-1,4])")
+    result = edit("set-dims", model, "--batch", batch)
+    assert dims(result.graph.output[0]) == [batch, 1, 4]
+    assert_rows_agree(model, result, batch)
+
+
+def test_the_batch_takes_the_free_entry_where_the_first_axis_is_time():
+    body = f"a = Reshape(x, $[1,-1,8]); b, h = {LSTM.format('', d=1, state='')};"
+    model = static_export("float[1,8] x", f"{body} y = Reshape(h, $[1,3])")
+    assert_rows_agree(model, edit("set-dims", model, "--batch", 3), 3)
+
+
+def test_batch_and_picture_change_together():
+    body = "a = Reshape(x, $[1,4,{n}]); b = Softmax(a); y = Reshape(b, $[1,4,{h},{w}])"
+    result = edit("set-dims", static_export(IMAGE, body.format(n=36, h=6, w=6)), "x=2,4,8,8")
+    assert_rows_agree(static_export("float[1,4,8,8] x", body.format(n=64, h=8, w=8)), result, 2)
+
+
+def test_sides_that_trade_places_are_repaired():
+    body = "a = Reshape(x, $[1,4,15]); b = Softmax(a); y = Reshape(b, $[1,4,{},{}])"
+    result = edit("set-dims", static_export("float[1,4,3,5] x", body.format(3, 5)), "x=1,4,5,3")
+    assert_rows_agree(static_export("float[1,4,5,3] x", body.format(5, 3)), result, 1)
+
+
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("a = Flatten(x); y = Gemm(a, $w(3072,2))", "laid out for the old sizes"),
+        ("a = Relu(x); b = ReduceSum(a, $[2]); y = Div(b, $32.0)", "computes with 32"),
+        ("a = GlobalMaxPool(x); y = Clip(a, $0.0, $48.0)", "computes with 48"),
+        ("a = GlobalMaxPool(x); b = Expand(a, $[1,2,32,48]); y = ReduceSum(b, $[2])", "old size"),
+        ("y = Gather<axis = 2>(x, $31)", "may mean the last one"),
+        ("y, i = TopK<axis = 2>(x, $[32])", "may mean all"),
+        ("y = Identity($w(1,32,48))", 'would leave output "y" at the old size'),
+    ],
+)
+def test_what_was_made_for_the_old_sides_is_refused(body, words):
+    model = static_export("float[1,2,32,48] x", body)
+    assert words in refusal("set-dims", save(model), "x=1,2,48,32")

@@ -42,13 +42,17 @@ Dim Growth::Was(const Dim& old) const {
   });
 }
 
+std::optional<Shape> Growth::OldDims(const Value& value) const {
+  std::optional<Shape> dims = inference_.Before(Original(value)).dims;
+  for (size_t axis = 0; dims && axis < dims->size(); ++axis) (*dims)[axis] = Was((*dims)[axis]);
+  return dims;
+}
+
 std::optional<Sizes> Growth::SizesOf(const Value& value) const {
-  const std::optional<Shape>& before = inference_.Before(Original(value)).dims;
+  std::optional<Shape> was = OldDims(value);
   const std::optional<Shape>& now = inference_.Now(value).dims;
-  if (!before || !now || before->size() != now->size()) return std::nullopt;
-  Sizes sizes{*before, *now};
-  for (Dim& dim : sizes.was) dim = Was(dim);
-  return sizes;
+  if (!was || !now || was->size() != now->size()) return std::nullopt;
+  return Sizes{*std::move(was), *now};
 }
 
 std::optional<Dims> Growth::OldSample(const Value& value) const {

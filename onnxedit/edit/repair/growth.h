@@ -52,8 +52,9 @@ class Growth {
   void StandsFor(const Value& added, const Value& original) {
     originals_.emplace(&added, &Original(original));
   }
-  // An old size in today's symbols.
+  // Old sizes in today's symbols.
   Dim Was(const Dim& old) const;
+  std::optional<Shape> OldDims(const Value& value) const;
   // Nothing if the rank is unknown or has changed.
   std::optional<Sizes> SizesOf(const Value& value) const;
   // Whether its rank or a dim cannot be inferred.

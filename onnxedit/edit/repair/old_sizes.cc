@@ -73,7 +73,9 @@ void OldSizes::Leave(const Node& node) {
         trace.from_constants &=
             op.role(i) == InputRole::kShapeOnly || IsFromConstants(node.input(i));
       CarryAxes(node, *output, trace);
-      if (op.Has(kRepeats) || node.Is("Range")) AddNewAxes(node, *output, trace);
+      const bool broadcasts_constant = op.kind == OpKind::kBroadcast && !trace.from_constants;
+      if (op.Has(kRepeats) || node.Is("Range") || broadcasts_constant)
+        AddNewAxes(node, *output, trace);
     }
     traces_.insert_or_assign(output, std::move(trace));
   }
@@ -88,17 +90,21 @@ void OldSizes::CarryAxes(const Node& node, const Value& output, Trace& trace) {
       const auto has_it = [&](const Trace& other) {
         return std::ranges::count(other.axes, axis.size, &BakedAxis::size) > 0;
       };
+      // A constant that is added may have been made for the old size too. A kernel was not.
       const auto confirms = [&](const Value* other) {
-        return other && !has_it(Of(other)) &&
+        return other && !has_it(Of(other)) && !(op.is_elementwise() && IsFromConstants(other)) &&
                std::ranges::count(UnchangedDims(*other), axis.merged_size) > 0;
       };
       if (has_it(trace) || std::ranges::any_of(node.inputs(), confirms)) continue;
-      Dims holders = UnchangedDims(output);
+      const bool is_container = growth_.inference().Now(output).container != nullptr;
+      Dims holders = is_container ? Dims{axis.merged_size} : UnchangedDims(output);
       std::erase_if(holders, [&](int64_t size) {
         return op.only_moves_data() ? size % axis.size != 0 : size != axis.merged_size;
       });
-      if (holders.empty() && op.kind == OpKind::kReduce) reduced_.push_back(axis);
-      if (holders.empty()) continue;
+      if (holders.empty()) {
+        consumed_.push_back(axis);
+        continue;
+      }
       if (std::ranges::count(holders, axis.merged_size) == 0)
         axis.merged_size = std::ranges::min(holders);
       trace.axes.push_back(axis);
@@ -116,11 +122,15 @@ void OldSizes::AddNewAxes(const Node& node, const Value& output, Trace& trace) c
       if (!growth_.IsLiteral(*input)) return;
       continue;
     }
+    if (FactsOf(node).kind == OpKind::kBroadcast && IsFromConstants(input)) continue;
     for (const int64_t size : UnchangedDims(*input)) {
       if (const auto own = std::ranges::find(added, size); own != added.end()) added.erase(own);
     }
   }
-  for (const int64_t size : added) trace.axes.push_back({&node, size, size});
+  for (const int64_t size : added) {
+    if (std::ranges::count(trace.axes, size, &BakedAxis::size) == 0)
+      trace.axes.push_back({&node, size, size});
+  }
 }
 
 // A traced size that is used as a number: the divisor of a mean, or the scale or bound of boxes.
@@ -145,7 +155,7 @@ void OldSizes::NoteNumbers(const Node& node) {
 }
 
 std::optional<OldSizes::Finding> OldSizes::Find() const {
-  std::vector<BakedAxis> unconfirmed = reduced_;
+  std::vector<BakedAxis> unconfirmed = consumed_;
   for (const Value* output : model_.graph().outputs()) {
     Trace trace = Of(output);
     std::ranges::copy(trace.axes, std::back_inserter(unconfirmed));

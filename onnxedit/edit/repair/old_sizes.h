@@ -57,7 +57,7 @@ class OldSizes {
   const Model& model_;
   const Growth& growth_;
   absl::flat_hash_map<const Value*, Trace> traces_;
-  std::vector<BakedAxis> reduced_;
+  std::vector<BakedAxis> consumed_;  // Summed, cut or padded before anything confirmed them.
   std::optional<Finding> number_;
 };
 

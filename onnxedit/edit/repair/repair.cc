@@ -79,13 +79,15 @@ class Repairer {
     if (growth_.batch_grew()) samples_.Enter(node);
     old_sizes_.Enter(node);
     if (const Repair repair = RepairFor(node); repair && node.input(0) && node.output()) {
+      under_repair_ = &node;
       inference_.Update(node);
       status_ = (this->*repair)(node);
+      under_repair_ = nullptr;
     }
   }
 
   void AfterNode(const Node& node, const onnx::NodeProto& proto) {
-    if (active_ != true || !status_.ok()) return;
+    if (active_ != true || !status_.ok() || &node == under_repair_) return;
     if (growth_.batch_grew()) samples_.Leave(node, proto);
     old_sizes_.Leave(node);
     for (const Value* output : node.outputs()) {
@@ -461,6 +463,7 @@ class Repairer {
   OldSizes old_sizes_;
   std::optional<bool> active_;  // Whether any size has grown; nothing until the first node.
   absl::flat_hash_set<const Node*> repaired_;
+  const Node* under_repair_ = nullptr;  // Its sizes are not yet any to learn from.
   absl::Status status_;
   RepairOutcome outcome_;
 };

@@ -5,7 +5,7 @@
 namespace onnxedit {
 namespace {
 
-// Where each axis starts, as the product of those before it; then the total.
+// For each axis, the product of the axes before it; then the total. [2,3,4] gives [1,2,6,24].
 Dims StartsOf(const Dims& dims) {
   Dims starts = {1};
   for (const int64_t dim : dims) starts.push_back(starts.back() * dim);
@@ -56,7 +56,7 @@ class Planner {
            (*before)[axis] != (*now)[axis];
   }
 
-  // The output axes that hold all of the stretch from `start`, `size` long.
+  // The output axes that hold a whole input axis, which starts at `start` and has that size.
   std::vector<size_t> Holding(int64_t start, int64_t size) const {
     std::vector<size_t> axes;
     for (size_t axis = 0; axis < to_.size(); ++axis) {
@@ -152,11 +152,19 @@ class Planner {
       return Scale(dims_[axis], in_.was[in_axis], in_.now[in_axis]);
     };
     if (parts.size() == 1) return adopt(grown);
-    // As the target stands; as the same sizes changed elsewhere; or in the target's one free entry.
+    // Tried in turn: what the target computes; what a picture of those sizes became elsewhere; what
+    // each of those sizes became; all growth in the target's one free entry.
+    Shape old_parts;
+    for (const size_t axis : parts) old_parts.push_back(dims_[axis]);
+    const std::optional<Shape> picture = growth_.Became(old_parts);
+    const auto side = [&](size_t axis) {
+      return (*picture)[std::ranges::find(parts, axis) - parts.begin()];
+    };
     const auto free_count =
         std::ranges::count_if(parts, [&](size_t axis) { return out_.Grew(axis); });
     return (std::ranges::any_of(parts, [&](size_t axis) { return IsComputed(axis); }) &&
             adopt([&](size_t axis) { return out_.now[axis]; })) ||
+           (picture && adopt(side)) ||
            adopt([&](size_t axis) { return growth_.Became(dims_[axis]).value_or(dims_[axis]); }) ||
            (free_count == 1 &&
             adopt([&](size_t axis) { return out_.Grew(axis) ? grown(axis) : dims_[axis]; }));
@@ -181,6 +189,9 @@ std::optional<Shape> PlanReshape(const Growth& growth, const Node& node,
                                  std::optional<BatchPlace> batch, BatchGuess guess) {
   std::optional<Sizes> in = growth.SizesOf(*node.input(0));
   std::optional<Sizes> out = growth.SizesOf(*node.output());
+  // A target that no longer fits gives no dims.
+  if (const std::optional<Shape> was = out ? std::nullopt : growth.OldDims(*node.output()))
+    out = {*was, *was};
   std::optional<Dims> from = growth.OldSample(*node.input(0));
   std::optional<Dims> to = growth.OldSample(*node.output());
   if (!in || !out || !from || !to || ElementCount(*from).value_or(0) == 0 ||
