@@ -5,6 +5,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
+#include "onnxedit/convert.h"
 #include "onnxedit/dims.h"
 #include "onnxedit/edit/batch_axis.h"
 #include "onnxedit/edit/inline_if.h"
@@ -74,6 +75,7 @@ class DimsSetter {
       ABSL_RETURN_IF_ERROR(ChangeInputs(model_, types, change_, [&] { SubstituteInside(); }));
     }
     ABSL_RETURN_IF_ERROR(RemoveDeadEnds());
+    ABSL_RETURN_IF_ERROR(LetBranchesDiffer());
     edit_.RefreshShapes({.all = true});
     const std::shared_ptr<const InferenceResult> now = CurrentInference(model_);
     ABSL_RETURN_IF_ERROR(WriteOutputs(*now));
@@ -315,6 +317,18 @@ class DimsSetter {
       ABSL_RETURN_IF_ERROR(InlineIf(edit_, *node, then));
     }
     return absl::OkStatus();
+  }
+
+  // Before opset 11, ONNX Runtime refuses an If as soon as it finds that the branches' shapes
+  // differ.
+  absl::Status LetBranchesDiffer() {
+    const std::shared_ptr<const InferenceResult> now = CurrentInference(model_);
+    if (now->uneven_ifs.empty() || !before_->uneven_ifs.empty()) return absl::OkStatus();
+    const std::string reason = absl::StrCat("the branches of ", now->uneven_ifs[0]->Describe(),
+                                            " now differ in shape, which needs opset 11");
+    edit_.Note(reason);
+    return WithContext(reason,
+                       ConvertOpset(model_, std::max<int64_t>(model_.opset(), 11)).status());
   }
 
   absl::Status WriteOutputs(const InferenceResult& now) {

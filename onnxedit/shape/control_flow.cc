@@ -102,6 +102,8 @@ void Inference::InferIf(Step& step) {
   const bool differ = !as_onnx && model_.opset(node.graph()) < 11 &&
                       !std::ranges::equal(results[0], results[1], std::not_fn(DimsConflict));
   const bool is_unseen = differ && std::ranges::count(FaultsByOnnx(), &node, &Fault::node) == 0;
+  if (differ) result_->uneven_ifs.push_back(&node);
+  if (differ && condition) result_->dead_ends.push_back(&node);
   if (differ && !is_unseen)
     step.op.Fail("its branches give different shapes, which needs opset 11 or later");
   ops_->Infer(node, step.op, [&](std::string_view attribute, std::span<const ValueShape>) {

@@ -70,6 +70,8 @@ struct InferenceResult {
   std::vector<std::pair<Dim, Dim>> ties;
   // If nodes whose condition follows from shapes, and whose other branch cannot take those shapes.
   std::vector<const Node*> dead_ends;
+  // If nodes of opset 10 or below whose branches give different shapes.
+  std::vector<const Node*> uneven_ifs;
   // At some node, the real sizes are not those that ONNX infers or accepts.
   bool onnx_disagrees = false;
 };

@@ -1,8 +1,9 @@
 """What an edit declares suits both the runtime and ONNX's checker, where those disagree."""
 
 import numpy as np
+import onnxruntime
 import pytest
-from support import edit, full_check, parse, refusal, run, sample, save, shapes
+from support import edit, full_check, onnxedit, parse, refusal, run, sample, save, shapes
 
 POOL = (
     "p = {}<kernel_shape = [2], strides = [2], pads = [1,1], ceil_mode = 1>(x)"
@@ -40,23 +41,37 @@ def test_sizes_that_fit_only_in_the_runtime_are_refused():
     )
 
 
-def old_if(other):
+def old_if(other, size="n", condition="c = Identity(flag)"):
     return parse(
-        f"""g (bool c, float[n] x) => (float[?] y) {{
+        f"""g (bool flag, float[{size}] x) => (float[?] y) <int64 two = {{2}}> {{ {condition}
         y = If(c) <then_branch = t () => (float[?] p) {{ p = Neg(x) }},
                    else_branch = e () => (float[?] q) {{ {other} }}> }}""",
         opset=10,
     )
 
 
-def test_branches_of_an_old_if_may_differ_where_onnx_cannot_tell():
-    model = old_if("s = Shape(x)  k = Add(s, s)  q = ConstantOfShape(k)")
-    result = edit("infer-shapes", edit("set-dims", model, "x=3"))
-    assert [run(result, c=np.array(c), x=sample(3))[0].shape for c in (True, False)] == [(3,), (6,)]
+TWICE = "q = Concat<axis = 0>(x, x)"
+TWICE_UNSEEN = "s = Shape(x)  k = Add(s, s)  q = ConstantOfShape(k)"
 
 
-def test_no_runtime_loads_an_old_if_whose_branches_plainly_differ():
-    model = old_if("q = Concat<axis = 0>(x, x)")
-    assert "opset 11" in refusal("set-dims", save(model), "x=3", "-o", "out.onnx")
-    result = edit("set-dims", edit("convert", model, "--opset", 11), "x=3")
-    assert run(result, c=np.array(False), x=sample(3))[0].shape == (6,)
+@pytest.mark.parametrize("command", [["set-dims"], ["simplify", "--dims"]])
+@pytest.mark.parametrize("other", [TWICE, TWICE_UNSEEN])
+def test_branches_that_come_to_differ_raise_the_opset(other, command):
+    result = edit(command[0], old_if(other), *command[1:], "x=3")
+    assert result.opset_import[0].version == 11
+    # With its optimiser on, the runtime sees more sizes than the checker does.
+    session = onnxruntime.InferenceSession(result.SerializeToString())
+    for flag, size in (True, 3), (False, 6):
+        assert session.run(None, {"flag": np.array(flag), "x": sample(3)})[0].shape == (size,)
+
+
+def test_an_old_if_with_a_known_condition_becomes_its_branch():
+    result = edit("set-dims", old_if(TWICE, condition="n = Size(x)  c = Less(n, two)"), "x=3")
+    assert (result.opset_import[0].version, shapes(result)["y"]) == (10, [6])
+
+
+def test_an_old_if_is_faulty_only_where_onnx_can_see_its_branches_differ():
+    assert "opset 11" in onnxedit("check", save(old_if(TWICE, 3)), status=1).stdout
+    onnxedit("check", save(old_if(TWICE_UNSEEN, 3)))
+    result = edit("infer-shapes", old_if(TWICE_UNSEEN, 3))
+    assert run(result, flag=np.array(False), x=sample(3))[0].shape == (6,)
