@@ -76,7 +76,7 @@ absl::StatusOr<bool> Expand(Transaction& edit, const Node& node, const Shapes& s
 absl::Status RemoveNoOps(Transaction& edit, int first_new_node) {
   const Shapes shapes = InferShapes(edit.model());
   for (const Node* node : edit.model().nodes()) {
-    if (node->id() < first_new_node || node->is_removed() ||
+    if (node->id() < first_new_node || node->is_removed() || !node->input(0) || !node->output() ||
         !IsOneOf(*node, {"Cast", "CastLike", "Identity"}))
       continue;
     const ElementType type = shapes[*node->input(0)].element_type;

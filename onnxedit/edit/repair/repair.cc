@@ -51,7 +51,7 @@ bool ChangesCancel(const Sizes& sizes) {
     for (size_t last = first + 1; sizes.Grew(first) && last < sizes.rank(); ++last) {
       was = was * sizes.was[last];
       now = now * sizes.now[last];
-      if (was == now) return true;
+      if (was == now && was != 0) return true;
     }
   }
   return false;
