@@ -185,7 +185,7 @@ class Steps:
 
 
 def random_model(seed):
-    """A model, two sets of sizes, and whether formulas cover the second.
+    """A model, two sets of sizes, and those of them that formulas cover.
 
     A step stays if the model still runs at both. Formulas do not cover a Reshape entry that is 0 by
     chance and copies another dim, nor a pool's input that is shorter than its kernel.
@@ -196,7 +196,7 @@ def random_model(seed):
     shapes = {"x": (2, 3, 4), "image": (2, 2, 3, 4), "rows": (2, 4)}
     kinds = [name for name in vars(Steps) if not name.startswith("_")]
     body, last, kind = "", rng.choice(list(shapes)), "unary"
-    is_regular = True
+    regular = list(sizes)
     for step in range(20):
         x = last if rng.random() < 0.8 else rng.choice(list(shapes))
         kind = kind if rng.random() < 0.25 else rng.choice(kinds)
@@ -204,29 +204,30 @@ def random_model(seed):
         name = f"v{step}_"
         longer = f"{body}{getattr(steps, kind)().replace('@', name)};\n"
         try:
-            watched = f"{name}, {name}t" if kind == "computed_reshape" else name
+            scratch = {"computed_reshape": "t", "pool": "a"}.get(kind)
+            watched = f"{name}, {name}{scratch}" if scratch else name
             model = build(INPUTS, longer, watched, opset, sizes=sizes[0])
             run = runner(model)
             results = [run(feeds(model, size)) for size in sizes]
         except (*RUNTIME_ERRORS, ValueError):
             continue
-        if kind == "computed_reshape" and any(any((t == 0) & (t != y.shape)) for y, t in results):
-            is_regular = False
-        if kind == "pool" and sizes[1]["m"] < 2:
-            is_regular = False
+        for size, (y, *inner) in zip(sizes, results, strict=True):
+            copies = kind == "computed_reshape" and any((inner[0] == 0) & (inner[0] != y.shape))
+            if size in regular and (copies or (kind == "pool" and min(inner[0].shape[2:]) < 2)):
+                regular.remove(size)
         first = results[0][0]
         if 0 < first.ndim <= 5 and 0 < first.size < 2000:
             body, last, shapes[name] = longer, name, first.shape
     made = list(shapes)[3:]
     outputs = dict.fromkeys([last, *rng.sample(made, min(len(made), rng.randint(0, 3)))])
     print(sizes, opset, list(outputs), body, sep="\n")
-    return build(INPUTS, body, ", ".join(outputs), opset, sizes=sizes[0]), sizes, is_regular
+    return build(INPUTS, body, ", ".join(outputs), opset, sizes=sizes[0]), sizes, regular
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
 def test_random_graph(seed):
-    model, sizes, is_regular = random_model(seed)
+    model, sizes, regular = random_model(seed)
     simplified(model, sizes=sizes, rtol=1e-3, atol=1e-3)
     oracle = Oracle(model)
-    for size in sizes if is_regular else sizes[:1]:
+    for size in regular:
         assert oracle.check(feeds(model, size))[1] == []
