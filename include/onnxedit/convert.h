@@ -10,9 +10,9 @@
 
 namespace onnxedit {
 
-// Raises or lowers the standard domain's opset, in subgraphs and functions too, with ONNX's version
-// converter. Nodes that need no change are not touched, and the IR version rises as far as the
-// opset needs. A node that cannot be converted, or only to something else, is refused by name.
+// Raises or lowers the standard domain's opset, in subgraphs and functions too. Nodes that need no
+// change are not touched, and ops that the opset lacks are spelled out. The IR version follows. A
+// refusal names every node that cannot be converted, and the lowest opset that would work.
 absl::StatusOr<EditReport> ConvertOpset(Model& model, int64_t opset);
 
 // Refuses a version too old for what the model holds.

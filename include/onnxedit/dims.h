@@ -51,7 +51,8 @@ struct SetDimsOptions {
 //
 // A symbol that gets a number gets it wherever no other is given. Outputs and inner shapes follow
 // in every scope. Reshape, Resize and Expand targets that had the old size baked in are rewritten;
-// where the new one cannot be decided, the edit is refused with the node's name.
+// where the new one cannot be decided, the edit is refused with the node's name. So is a new size
+// for a fixed batch, unless every node is known to keep the samples apart.
 absl::StatusOr<EditReport> SetDims(Model& model, const NamedDims& dims,
                                    const SetDimsOptions& options = {});
 

@@ -291,7 +291,13 @@ absl::Status NodeConversion::FitOperands(const Schemas& schemas) {
     const size_t last = std::min<size_t>(proto_.input_size(), formal.size()) - 1;
     return Refused("that opset lacks its input ", Quote(formal[last].GetName()));
   }
-  if (proto_.input_size() < target.min_input()) return Refused("that opset needs more inputs");
+  for (int slot = 0; slot < std::min<int>(target.min_input(), std::ssize(target.inputs()));
+       ++slot) {
+    const auto& formal = target.inputs()[slot];
+    const bool is_missing = slot >= proto_.input_size() || proto_.input(slot).empty();
+    if (is_missing && formal.GetOption() != onnx::OpSchema::Optional)
+      return Refused("that opset needs the input ", Quote(formal.GetName()));
+  }
   for (; proto_.output_size() > target.max_output(); proto_.mutable_output()->RemoveLast()) {
     const Value* last = node.output(proto_.output_size() - 1);
     if (last && !last->is_unused()) return Refused("that opset lacks one of its outputs");

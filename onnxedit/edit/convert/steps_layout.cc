@@ -48,13 +48,16 @@ absl::Status Pad(NodeConversion& c) {
 absl::Status Reshape(NodeConversion& c) {
   if (!c.Falls(14) || c.node.IntAttribute("allowzero", 0) == 0) return absl::OkStatus();
   c.RemoveAttribute("allowzero");
-  const std::optional<Dims> target = c.Ints("shape");
-  for (size_t axis = 0; target && axis < target->size(); ++axis) {
-    const std::optional<Shape>& dims = c.input(0).dims;
-    if ((*target)[axis] == 0 && (!dims || axis >= dims->size() || (*dims)[axis] != 0))
-      return Refused("its target has a size of 0");
+  const auto& target = c.input(1).contents;
+  if (!target) return Refused("its target is not known, and may have a size of 0");
+  const Shape dims = c.input(0).dims.value_or(Shape());
+  for (size_t axis = 0; axis < target->size(); ++axis) {
+    const Dim& size = (*target)[axis].value;
+    if (size == -1 || size.IsAtLeast(1) || (axis < dims.size() && size == dims[axis])) continue;
+    if (size == 0) return Refused("its target has a size of 0");
+    // Exporters have always written such targets for these opsets.
+    c.note = "before opset 14, a Reshape that moves an axis cannot take a size of 0 on it";
   }
-  if (!target) c.note = "before opset 14, a Reshape cannot give an empty tensor a new size of 0";
   return absl::OkStatus();
 }
 

@@ -89,7 +89,12 @@ absl::Status Clip(NodeConversion& c) {
            (c.IsConstant(slot) && c.input(0).element_type != onnx::TensorProto::DOUBLE);
   };
   const bool lacks_type = c.Falls(12) && IsInteger(c.input(0).element_type);
-  if (!lacks_type && (!c.Falls(11) || (fits_attribute(1) && fits_attribute(2))))
+  // Runtimes refuse attributes that cross.
+  const std::optional<Tensor> low = c.input(1).static_contents();
+  const std::optional<Tensor> high = c.input(2).static_contents();
+  const bool cross =
+      low && high && low->size() == 1 && high->size() == 1 && low->At(0) > high->At(0);
+  if (!lacks_type && (!c.Falls(11) || (fits_attribute(1) && fits_attribute(2) && !cross)))
     return absl::OkStatus();
   if (c.to < 8) return Refused("its bounds must be constant");
   Replacement parts = c.Replace();
