@@ -36,7 +36,7 @@ struct Fault {
 };
 
 // Every fault: what ONNX's full check finds, and also missing or short data files, payloads that
-// do not match their dims, Reshape element counts, and Conv channel and bias sizes.
+// do not match their dims, and attribute values and operand dims that an op does not take.
 std::vector<Fault> Check(const Model& model);
 
 }  // namespace onnxedit

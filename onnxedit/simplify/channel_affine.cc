@@ -4,12 +4,52 @@
 #include <cmath>
 
 #include "onnxedit/base/errors.h"
+#include "onnxedit/model/model_state.h"
 #include "onnxedit/tensor/payload.h"
 
 namespace onnxedit {
 namespace {
 
 using Proto = onnx::TensorProto;
+
+// Reads in small pieces, so that only the result takes fresh memory.
+template <typename T>
+absl::StatusOr<std::optional<Tensor>> ScaleRunsAs(const Model& model, const Value& constant,
+                                                  int64_t run_length,
+                                                  absl::FunctionRef<double(int64_t)> factor_of) {
+  constexpr int64_t kPiece = 16 << 10;
+  const TensorHeader header = model.HeaderOf(constant);
+  if (const onnx::TensorProto* stored = StoredTensor(constant))
+    ABSL_RETURN_IF_ERROR(model.state().weights.CheckSize(*stored));
+  const int64_t count = ElementCount(header.dims).value_or(0);
+  const auto storage = std::make_shared_for_overwrite<T[]>(count);
+  T* const out = storage.get();
+  int64_t done = 0;
+  int finite = 1;
+  ABSL_RETURN_IF_ERROR(model.ReadInPieces(constant, kPiece, [&](const Tensor& piece) {
+    const Tensor source = *piece.Cast(kElementTypeOf<T>);
+    for (std::span<const T> rest = *source.View<T>(); !rest.empty();) {
+      const int64_t length = std::min(run_length - (done % run_length), std::ssize(rest));
+      const auto factor = static_cast<T>(factor_of(done / run_length));
+      for (int64_t i = 0; i < length; ++i) {
+        out[done + i] = rest[i] * factor;
+        finite &= std::abs(out[done + i]) <= std::numeric_limits<T>::max() ? 1 : 0;
+      }
+      done += length;
+      rest = rest.subspan(length);
+    }
+    return finite != 0;
+  }));
+  // Near its smallest numbers, float16 has few bits left.
+  const auto is_tiny = [](T value) { return std::abs(value) < 0x1p-10; };
+  if (finite == 0 || (header.type == Proto::FLOAT16 && std::all_of(out, out + count, is_tiny)))
+    return std::nullopt;
+  const absl::StatusOr<Tensor> result =
+      Tensor::Borrow(kElementTypeOf<T>, header.dims,
+                     {reinterpret_cast<char*>(out), count * sizeof(T)}, storage)
+          ->Cast(header.type);
+  return result.ok() ? std::optional(*result) : std::nullopt;
+}
 
 }  // namespace
 
@@ -64,32 +104,12 @@ std::optional<std::vector<double>> LinearNode::PerChannel(RuleContext& context,
   return values;
 }
 
-std::optional<Tensor> ScaleRuns(const Tensor& tensor, int64_t run_length,
-                                absl::FunctionRef<double(int64_t)> factor_of) {
-  const auto scale = [&]<typename T>(const Tensor& source, T /*tag*/) -> std::optional<Tensor> {
-    const T* in = source.View<T>()->data();
-    auto storage = std::make_shared_for_overwrite<T[]>(source.size());
-    T* out = storage.get();
-    int finite = 1;
-    for (int64_t first = 0; first < source.size(); first += run_length) {
-      const auto factor = static_cast<T>(factor_of(first / run_length));
-      for (int64_t i = first; i < first + run_length; ++i) {
-        out[i] = in[i] * factor;
-        finite &= std::abs(out[i]) <= std::numeric_limits<T>::max() ? 1 : 0;
-      }
-    }
-    // Near its smallest numbers, float16 has few bits left.
-    if (tensor.type() == Proto::FLOAT16 &&
-        std::all_of(out, out + source.size(), [](T value) { return std::abs(value) < 0x1p-10; }))
-      return std::nullopt;
-    const absl::StatusOr<Tensor> result =
-        Tensor::Borrow(source.type(), source.dims(),
-                       {reinterpret_cast<char*>(out), source.bytes().size()}, storage)
-            ->Cast(tensor.type());
-    return finite != 0 && result.ok() ? std::optional(*result) : std::nullopt;
-  };
-  return tensor.type() == Proto::DOUBLE ? scale(tensor, 0.0)
-                                        : scale(*tensor.Cast(Proto::FLOAT), 0.0F);
+absl::StatusOr<std::optional<Tensor>> ScaleRuns(const Model& model, const Value& constant,
+                                                int64_t run_length,
+                                                absl::FunctionRef<double(int64_t)> factor_of) {
+  const auto scale =
+      model.HeaderOf(constant).type == Proto::DOUBLE ? ScaleRunsAs<double> : ScaleRunsAs<float>;
+  return scale(model, constant, run_length, factor_of);
 }
 
 absl::StatusOr<bool> LinearNode::Absorb(RuleContext& context, const ChannelAffine& affine,
@@ -116,9 +136,9 @@ absl::StatusOr<bool> LinearNode::Absorb(RuleContext& context, const ChannelAffin
     if (node.input(1)->uses().size() > 1 &&
         !context.MayGrow(static_cast<int64_t>(RawSize(weights_.type, weights_.dims).value_or(0))))
       return false;
-    ABSL_ASSIGN_OR_RETURN(const Tensor old, context.model().Read(*node.input(1)));
-    const std::optional<Tensor> weights =
-        ScaleRuns(old, run_length_, [&](int64_t run) { return affine.scale[ChannelOf(run)]; });
+    const auto factor_of = [&](int64_t run) { return affine.scale[ChannelOf(run)]; };
+    ABSL_ASSIGN_OR_RETURN(const std::optional<Tensor> weights,
+                          ScaleRuns(context.model(), *node.input(1), run_length_, factor_of));
     if (!weights) return false;
     ABSL_RETURN_IF_ERROR(context.SetConstantInput(node, 1, *weights));
   }

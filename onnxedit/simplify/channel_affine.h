@@ -14,10 +14,11 @@ struct ChannelAffine {
   std::vector<double> shift;
 };
 
-// Multiplies each run of a float tensor's elements by its factor. Nothing if a product is not
-// finite.
-std::optional<Tensor> ScaleRuns(const Tensor& tensor, int64_t run_length,
-                                absl::FunctionRef<double(int64_t run)> factor_of);
+// A float constant with each run of its elements multiplied by that run's factor. Nothing if a
+// product is not finite.
+absl::StatusOr<std::optional<Tensor>> ScaleRuns(const Model& model, const Value& constant,
+                                                int64_t run_length,
+                                                absl::FunctionRef<double(int64_t run)> factor_of);
 
 // A Conv, ConvTranspose, Gemm or BatchNormalization with constant weights, whose result has its
 // channels on axis 1, and has one reader.

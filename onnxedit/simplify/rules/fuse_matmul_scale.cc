@@ -1,4 +1,6 @@
 // Mul(Add(MatMul(x, w), b), s) => Add(MatMul(x, w * s), b * s), for a scalar s.
+#include <limits>
+
 #include "onnxedit/base/errors.h"
 #include "onnxedit/simplify/channel_affine.h"
 #include "onnxedit/simplify/operands.h"
@@ -17,11 +19,14 @@ absl::StatusOr<bool> Apply(RuleContext& context, const Node& node) {
   if (add) changes.emplace_back(add, bias_slot, Tensor());
   for (auto& [reader, slot, scaled] : changes) {
     const Value* constant = reader->input(slot);
-    const std::optional<Tensor> old =
-        constant->uses().size() == 1 ? context.Constant(constant) : std::nullopt;
+    if (!context.IsConstant(constant) || constant->uses().size() != 1 ||
+        !IsFusableFloat(context, constant))
+      return false;
     const auto factor = static_cast<double>(node.Is("Div") ? 1 / number : number);
     const std::optional<Tensor> result =
-        old ? ScaleRuns(*old, old->size(), [&](int64_t) { return factor; }) : std::nullopt;
+        ScaleRuns(context.model(), *constant, std::numeric_limits<int64_t>::max(), [&](int64_t) {
+          return factor;
+        }).value_or(std::nullopt);
     if (!result) return false;
     scaled = *result;
   }
