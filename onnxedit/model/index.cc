@@ -169,6 +169,8 @@ Node& Index::NewNode(Graph& graph, onnx::NodeProto* proto) {
   node.message = proto;
   node.graph_ = &graph;
   node.id_ = node_count() - 1;
+  node.removed = true;  // What a rollback leaves.
+  Assign(node.removed, false);
   Append(graph.nodes_, &node);
   for (const std::string& name : proto->output()) {
     Value* value = name.empty() ? nullptr : &Define(graph, name);
@@ -303,8 +305,6 @@ const Node& Index::AddNode(const Graph& graph, onnx::NodeProto proto) {
   auto owned = std::make_unique<onnx::NodeProto>(std::move(proto));
   Node& node = NewNode(Mutable(graph), owned.get());
   node.owned = std::move(owned);
-  node.removed = true;  // What a rollback leaves.
-  Assign(node.removed, false);
   IndexReads(node);
   Touch(node);
   node.graph_->unsettled_ = true;

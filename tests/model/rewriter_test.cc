@@ -72,6 +72,21 @@ TEST(Transaction, RollsBackWhenDropped) {
   ExpectIndexIsTrue(model);
 }
 
+TEST(Transaction, ARollbackRemovesTheNodesInsideAnAddedOne) {
+  Model model = FromText(
+      "g (bool c, float x) => (float y) { y = If(c) <then_branch = a () => (float p) { p = Neg(x) "
+      "},"
+      " else_branch = b () => (float q) { q = Abs(x) }> }");
+  const Node* inner = nullptr;
+  {
+    Transaction edit(model);
+    const Node& branch = *Named(model, "y").producer();
+    inner = edit.ReplaceNode(branch, branch.proto()).value()->subgraphs()[0]->nodes()[0];
+  }
+  EXPECT_TRUE(inner->is_removed());
+  ExpectIndexIsTrue(model);
+}
+
 TEST(Constants, AreListedFoundAddedAndRemoved) {
   Model model = FromText(
       "g (float x) => (float y) <float a = {1}, int64 b = {2}> { c = Constant<value_float = 3.0>() "

@@ -67,7 +67,10 @@ absl::Status OpenAxes(Model& model, std::vector<Resized> axes) {
     const std::pair change(axis.old_size, axis.now.SerializeAsString());
     axis.now.set_dim_param(symbols.try_emplace(change, own).first->second);
   }
-  ABSL_RETURN_IF_ERROR(TryStep(model, WithOnly(axes), {}, [] {}, BatchGuess::kStaysFirst).status());
+  ABSL_ASSIGN_OR_RETURN(const RepairOutcome outcome,
+                        TryStep(model, WithOnly(axes), {}, [] {}, BatchGuess::kStaysFirst));
+  if (axes.empty() || outcome.changes_cancel)
+    return Refused("the graph was made for other sizes of these symbols");
   const auto is_opened = [&](const Dim& symbol) {
     return std::ranges::any_of(symbols,
                                [&](const auto& entry) { return entry.second == *symbol.symbol(); });
@@ -100,7 +103,6 @@ absl::Status Step(Model& model, const InputTypes& types, const DimsChange& chang
   }
   if (!outcome.ok() || !outcome->changes_cancel) return outcome.status();
   const std::vector<Resized> axes = ResizedAxes(types);
-  if (axes.empty()) return Refused("the graph was made for other sizes of these symbols");
   ABSL_RETURN_IF_ERROR(OpenAxes(model, axes));
   return Step(model, types, WithOpenedAxes(change, axes), rename_symbols);
 }

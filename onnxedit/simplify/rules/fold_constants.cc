@@ -73,7 +73,7 @@ class Folder {
         return false;
       if (input) read += BytesOf(*input).value_or(0);
     }
-    if (!DividesSafely(node)) return false;
+    if (!DividesSafely(node) || !TakesEmptyInputs(node)) return false;
     return std::ranges::all_of(node.outputs(), [&](const Value* output) {
       return !output || BytesOf(*output) <= kLargestScratch + (4 * read);
     });
@@ -100,6 +100,21 @@ class Folder {
     const bool overflows = holds(*dividend, -std::ldexp(1.0L, BitsOf(dividend->type()) - 1));
     if (overflows) context_.LeaveUnfolded(node, "its quotient may overflow");
     return !overflows;
+  }
+
+  // Some of ONNX Runtime's kernels, such as TopK's and Einsum's, end the process on an empty input.
+  bool TakesEmptyInputs(const Node& node) const {
+    const OpFacts& op = FactsOf(node);
+    if (op.is_elementwise() || op.kind == OpKind::kReduce ||
+        (op.only_moves_data() && !op.Has(kSteps)))
+      return true;
+    for (size_t slot = 0; slot < node.inputs().size(); ++slot) {
+      const bool is_read = HoldsValues(op.role(slot)) || op.role(slot) == InputRole::kIndex;
+      if (!is_read || !node.input(slot) || BytesOf(*node.input(slot)) != 0) continue;
+      context_.LeaveUnfolded(node, "an input is empty");
+      return false;
+    }
+    return true;
   }
 
   bool IsNeeded(const Value& value) const {
