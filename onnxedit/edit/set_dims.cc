@@ -14,6 +14,7 @@
 #include "onnxedit/select.h"
 #include "onnxedit/shape/decoder.h"
 #include "onnxedit/shape/inference.h"
+#include "onnxedit/shape/known_opsets.h"
 #include "onnxedit/shape/value_shape.h"
 
 namespace onnxedit {
@@ -401,6 +402,7 @@ absl::StatusOr<EditReport> SetDims(Model& model, const NamedDims& dims,
   if (dims.empty() && options.symbols.empty() && !options.batch) {
     return Invalid("give the dims to set, such as input=1,3,224,224, or --batch or --symbol");
   }
+  ABSL_RETURN_IF_ERROR(CheckOpsetIsKnown(model));
   Transaction edit(model);
   edit.RefreshShapes();
   ABSL_RETURN_IF_ERROR(DimsSetter(model, edit, options).Run(dims));
@@ -408,6 +410,7 @@ absl::StatusOr<EditReport> SetDims(Model& model, const NamedDims& dims,
 }
 
 absl::StatusOr<EditReport> RecordShapes(Model& model) {
+  ABSL_RETURN_IF_ERROR(CheckOpsetIsKnown(model));
   Transaction edit(model);
   edit.RefreshShapes({.all = true});
   const Shapes shapes = InferShapes(model);

@@ -11,6 +11,7 @@
 #include "onnxedit/precision.h"
 #include "onnxedit/precision/kernels.h"
 #include "onnxedit/precision/stream.h"
+#include "onnxedit/shape/known_opsets.h"
 #include "onnxedit/shape/op_context.h"
 
 namespace onnxedit {
@@ -212,7 +213,7 @@ class Quantizer {
   // The last node keeps the old one's name and output.
   absl::Status Finish(const Node& node, std::string_view op, const Value* a, const Value* b) {
     onnx::NodeProto proto = node.proto();
-    proto.set_op_type(op);
+    proto.set_op_type(std::string(op));
     proto.clear_attribute();
     proto.clear_input();
     proto.add_input(a->name());
@@ -268,6 +269,7 @@ class Quantizer {
 }  // namespace
 
 absl::StatusOr<EditReport> Quantize(Model& model) {
+  ABSL_RETURN_IF_ERROR(CheckOpsetIsKnown(model));
   if (FindWeights(model).empty())
     return Refused("the model has no MatMul, Gemm or Gather with a float32 matrix of weights");
   Transaction edit(model);

@@ -17,6 +17,7 @@
 #include "onnxedit/precision/kernels.h"
 #include "onnxedit/precision/range_analysis.h"
 #include "onnxedit/precision/stream.h"
+#include "onnxedit/shape/known_opsets.h"
 
 namespace onnxedit {
 namespace {
@@ -343,6 +344,7 @@ absl::StatusOr<EditReport> Retype(Model& model, ElementType from, ElementType to
                                   const PrecisionOptions& options) {
   if (model.opset() < 6)
     return Refused("opset ", model.opset(), " has no Cast as we know it; pass --opset too");
+  ABSL_RETURN_IF_ERROR(CheckOpsetIsKnown(model));
   Transaction edit(model);
   edit.RefreshShapes();
   ABSL_ASSIGN_OR_RETURN(HalfPlan plan,

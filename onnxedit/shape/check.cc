@@ -8,6 +8,7 @@
 #include "onnxedit/model/model_state.h"
 #include "onnxedit/select.h"
 #include "onnxedit/shape/inference.h"
+#include "onnxedit/shape/known_opsets.h"
 #include "onnxedit/shape/op_inference.h"
 #include "onnxedit/shape/structure.h"
 #include "onnxedit/shape/value_shape.h"
@@ -125,6 +126,8 @@ void CheckDeclarations(const Model& model, const Graph& scope, const InferenceRe
 
 std::vector<Fault> Check(const Model& model) {
   std::vector<Fault> faults = CheckStructure(model);
+  if (const absl::Status known = CheckOpsetIsKnown(model); !known.ok())
+    faults.push_back({Kind::kModel, std::string(known.message())});
   CheckDataFiles(model, faults);
   const std::vector<const Graph*> scopes = model.scopes();
   for (const Graph* scope : scopes) CheckTensors(model, *scope, faults);

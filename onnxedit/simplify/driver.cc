@@ -10,6 +10,7 @@
 #include "onnxedit/info.h"
 #include "onnxedit/model/index.h"
 #include "onnxedit/shape/inference.h"
+#include "onnxedit/shape/known_opsets.h"
 #include "onnxedit/simplify.h"
 #include "onnxedit/simplify/proven_shapes.h"
 
@@ -192,6 +193,7 @@ void ReportCounts(const ModelInfo& before, const ModelInfo& after, Transaction& 
 }  // namespace
 
 absl::StatusOr<EditReport> Simplify(Model& model, const SimplifyOptions& options) {
+  ABSL_RETURN_IF_ERROR(CheckOpsetIsKnown(model));
   ABSL_ASSIGN_OR_RETURN(auto rules, ChooseRules(options, options.opset.value_or(model.opset())));
   const ModelInfo before = Summarize(model);
   Transaction edit(model);

@@ -11,6 +11,7 @@
 #include "onnxedit/edit/convert/node_conversion.h"
 #include "onnxedit/model/domains.h"
 #include "onnxedit/model/model_state.h"
+#include "onnxedit/shape/known_opsets.h"
 
 namespace onnxedit {
 namespace {
@@ -83,16 +84,14 @@ void SetImports(Transaction& edit, int64_t opset) {
 }  // namespace
 
 absl::StatusOr<EditReport> ConvertOpset(Model& model, int64_t opset) {
-  const int64_t newest =
-      onnx::OpSchemaRegistry::DomainToVersionRange::Instance().Map().at("").second;
+  const int64_t newest = NewestOpset();
   if (opset < 1 || opset > newest)
     return Invalid("there is no opset ", opset, "; this build knows 1 to ", newest);
+  ABSL_RETURN_IF_ERROR(CheckOpsetIsKnown(model));
   Transaction edit(model);
   edit.RefreshShapes();
   const int64_t old = model.opset();
   const int64_t ir_version = model.structure().ir_version();
-  if (old > newest)
-    return Refused("the model has opset ", old, ", and this build knows only 1 to ", newest);
   if (old != opset) edit.Report({"model", "opset", absl::StrCat(old), absl::StrCat(opset)});
   if (opset > old) SetIrVersion(edit, std::max(ir_version, IrVersionFor(opset)));
   Blockers blockers;
