@@ -11,7 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "utf8_validity.h"
+#include "onnxedit/base/encoding.h"
 
 namespace onnxedit {
 namespace {
@@ -29,7 +29,7 @@ bool IsHarmless(std::string_view character) {
     return character >= first && character <= last;
   };
   // NOLINTBEGIN(misc-misleading-bidirectional)
-  return utf8_range::IsStructurallyValid(character) && !within("\xC2\x80", "\xC2\x9F") &&
+  return IsUtf8(character) && !within("\xC2\x80", "\xC2\x9F") &&
          !within("\xE2\x80\xA8", "\xE2\x80\xAE") && !within("\xE2\x81\xA6", "\xE2\x81\xA9");
   // NOLINTEND(misc-misleading-bidirectional)
 }
@@ -70,8 +70,8 @@ std::string EscapeLines(std::string_view text) { return EscapeExcept(text, "\n")
 std::string Quote(std::string_view text) { return absl::StrCat("\"", Escape(text), "\""); }
 
 std::string OneLine(std::string_view message) {
-  return Escape(
-      absl::StrJoin(absl::StrSplit(message, absl::ByAsciiWhitespace(), absl::SkipEmpty()), " "));
+  return Escape(absl::StrJoin(
+      absl::StrSplit(message, absl::ByAnyChar(" \t\n\v\f\r"), absl::SkipEmpty()), " "));
 }
 
 std::string QuoteList(std::span<const std::string> names, size_t limit) {

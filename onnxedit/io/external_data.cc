@@ -130,10 +130,10 @@ void SetExternal(onnx::TensorProto& tensor, std::string_view location, uint64_t 
                  uint64_t length) {
   ClearPayload(tensor);
   tensor.set_data_location(onnx::TensorProto::EXTERNAL);
-  const auto add = [&](std::string_view key, const absl::AlphaNum& value) {
+  const auto add = [&](const char* key, const auto& value) {
     onnx::StringStringEntryProto& entry = *tensor.add_external_data();
     entry.set_key(key);
-    entry.set_value(value.Piece());
+    entry.set_value(absl::StrCat(value));
   };
   add("location", location);
   add("offset", offset);

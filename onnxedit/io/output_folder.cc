@@ -11,9 +11,9 @@
 #include <system_error>
 #include <utility>
 
-#include "absl/crc/crc32c.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
+#include "onnxedit/base/encoding.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/text.h"
 #include "onnxedit/io/parse.h"
@@ -175,7 +175,7 @@ std::string OutputFolder::FreeDataName(bool spare_replaced) {
 
 // The same for each save to this path, which so clears away what a killed one left.
 fs::path OutputFolder::HiddenName(std::string_view role) const {
-  const auto key = static_cast<uint32_t>(absl::ComputeCrc32c(output_.filename().native()));
+  const uint32_t key = Crc32c(output_.filename().native());
   return output_.parent_path() / absl::StrCat(".onnxedit-", absl::Hex(key), "-", role);
 }
 

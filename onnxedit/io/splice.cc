@@ -271,7 +271,8 @@ class PayloadPlacer : public Splicer {
   }
 
   absl::Status RewriteTensor(const WireField& field, bool movable) override {
-    if (!tensor_.ParseFromString(reader_.source().view().substr(field.value, field.size()))) {
+    const std::string_view bytes = reader_.source().view().substr(field.value, field.size());
+    if (!tensor_.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
       return absl::InternalError("a tensor does not parse back");
     }
     ABSL_ASSIGN_OR_RETURN(std::optional<Embedded> embedded, place_(tensor_, movable));

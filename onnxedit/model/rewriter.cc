@@ -42,7 +42,7 @@ bool HoldsGraph(const onnx::AttributeProto& attribute) {
 
 onnx::ValueInfoProto MakeInfo(std::string_view name, const onnx::TypeProto* type) {
   onnx::ValueInfoProto info;
-  info.set_name(name);
+  info.set_name(std::string(name));
   if (type) *info.mutable_type() = *type;
   return info;
 }
@@ -115,7 +115,7 @@ absl::StatusOr<const Value*> Rewriter::AddOp(const Graph& graph, std::string_vie
                                              std::string_view stem,
                                              std::span<const onnx::AttributeProto> attributes) {
   onnx::NodeProto proto;
-  proto.set_op_type(op_type);
+  proto.set_op_type(std::string(op_type));
   for (const Value* input : inputs) proto.add_input(input ? input->name() : "");
   proto.add_output(UniqueName(stem));
   proto.mutable_attribute()->Add(attributes.begin(), attributes.end());
@@ -188,7 +188,7 @@ absl::Status Rewriter::RemoveAttribute(const Node& node, std::string_view name) 
 
 absl::Status Rewriter::RenameNode(const Node& node, std::string_view name) {
   ABSL_RETURN_IF_ERROR(CheckLive(node));
-  index().EditNode(node, [&](onnx::NodeProto& proto) { proto.set_name(name); });
+  index().EditNode(node, [&](onnx::NodeProto& proto) { proto.set_name(std::string(name)); });
   return absl::OkStatus();
 }
 
@@ -225,7 +225,7 @@ absl::StatusOr<const Value*> Rewriter::Detach(const Value& value, std::string_vi
     return Refused(Quote(value.name()), " is an input or a sparse tensor, which keeps its name");
   }
   onnx::TensorProto tensor = *value.initializer();
-  tensor.set_name(new_name);
+  tensor.set_name(std::string(new_name));
   RemoveDefinition(value);
   return &AddInitializer(value.graph(), std::move(tensor));
 }
@@ -252,7 +252,7 @@ absl::StatusOr<const Value*> Rewriter::AddStored(const Graph& graph, std::string
   ABSL_RETURN_IF_ERROR(CheckNewName(graph, name));
   // A subgraph's inputs go by position, so before IR 4 it has no room for initializers.
   if (graph.is_main() || (!graph.root().function() && model_.structure().ir_version() >= 4)) {
-    proto.set_name(name);
+    proto.set_name(std::string(name));
     return &AddInitializer(graph, std::move(proto));
   }
   return index().AddNode(graph, ConstantNode(name, std::move(proto))).output();

@@ -145,7 +145,7 @@ absl::Status WeightStore::Put(ElementType type, const Dims& dims, const Blob& by
   proto.mutable_dims()->Assign(dims.begin(), dims.end());
   if (bytes.size() < kLargePayload) {
     ABSL_ASSIGN_OR_RETURN(const Blob loaded, bytes.Load());
-    proto.set_raw_data(loaded.view());
+    proto.set_raw_data(std::string(loaded.view()));
     return absl::OkStatus();
   }
   Payload payload;

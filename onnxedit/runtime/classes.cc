@@ -14,7 +14,7 @@ namespace onnxedit {
 absl::StatusOr<std::vector<std::string>> ReadLabels(const std::filesystem::path& path) {
   ABSL_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
   ABSL_ASSIGN_OR_RETURN(std::vector<std::string> labels, SplitLines(text, path.native()));
-  for (std::string& label : labels) absl::StripAsciiWhitespace(&label);
+  for (std::string& label : labels) label = std::string(absl::StripAsciiWhitespace(label));
   while (!labels.empty() && labels.back().empty()) labels.pop_back();
   if (labels.empty()) return Invalid(Quote(path.native()), " has no labels");
   return labels;

@@ -156,7 +156,7 @@ absl::StatusOr<Tensor> MakeUp(const std::string& name, ElementType type, const D
   const int bits = BitsOf(type);
   const auto next = [&](int64_t i) -> Number {
     if (ones) return 1;
-    if (choice.zeros && !demands.positive && !demands.is_size && type != Proto::FLOAT8E8M0)
+    if (choice.zeros && !demands.positive && !demands.is_size && type != kElementTypeOf<Float8E8M0>)
       return 0;
     if (type == Proto::BOOL && count == 1) return options.flags ? 1 : 0;
     if (demands.table_size && demands.positive) return 1 + source.Below(*demands.table_size - 1);
@@ -172,7 +172,7 @@ absl::StatusOr<Tensor> MakeUp(const std::string& name, ElementType type, const D
                  ? 1 + source.Below(bits > 8 ? 3 : 1)
                  : source.Below(int64_t{1}
                                 << (bits - (KindOf(type) == ElementKind::kSigned ? 1 : 0)));
-    return demands.positive || is_setting || type == Proto::FLOAT8E8M0
+    return demands.positive || is_setting || type == kElementTypeOf<Float8E8M0>
                ? 1 + (source.Bell() / 4)
                : source.Bell() / (choice.gentle ? 8 : 1);
   };

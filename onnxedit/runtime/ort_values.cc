@@ -14,8 +14,9 @@ using Proto = onnx::TensorProto;
 
 // The two numberings part ways after FLOAT4E2M1: the runtime has no FLOAT8E8M0.
 ONNXTensorElementDataType ToRuntime(ElementType type) {
-  if (type == Proto::FLOAT8E8M0) return ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
-  return static_cast<ONNXTensorElementDataType>(type > Proto::FLOAT8E8M0 ? type - 1 : type);
+  if (type == kElementTypeOf<Float8E8M0>) return ONNX_TENSOR_ELEMENT_DATA_TYPE_UNDEFINED;
+  return static_cast<ONNXTensorElementDataType>(type > kElementTypeOf<Float8E8M0> ? type - 1
+                                                                                  : type);
 }
 
 ElementType FromRuntime(ONNXTensorElementDataType type) {
@@ -91,7 +92,7 @@ absl::StatusOr<OrtPointer<OrtValue>> Runtime::Wrap(const Tensor& tensor) const {
     return OrtPointer<OrtValue>(value, api->ReleaseValue);
   };
   absl::StatusOr<OrtPointer<OrtValue>> created = create(ToRuntime(tensor.type()));
-  if (tensor.type() > Proto::FLOAT8E8M0) {
+  if (tensor.type() > kElementTypeOf<Float8E8M0>) {
     // Version 1.24 reports the 2-bit types by its own numbers, but takes them by ONNX's.
     const auto made =
         created.ok() ? ToTensor({created->get(), [](OrtValue*) {}}) : created.status();

@@ -86,7 +86,8 @@ absl::Status ReadContainer(const Sample::File& file, NamedTensors& values) {
   Message proto;
   // A TensorProto parses too, but leaves fields that these messages do not have.
   const bool parsed = bytes.size() <= std::numeric_limits<int>::max() &&
-                      proto.ParseFromString(bytes.view()) && proto.unknown_fields().empty();
+                      proto.ParseFromArray(bytes.view().data(), static_cast<int>(bytes.size())) &&
+                      proto.unknown_fields().empty();
   return WithContext("cannot read " + Quote(file.path.native()),
                      parsed ? AddParts(proto, file.value, values)
                             : Invalid("it is not a serialised ", proto.GetTypeName(), ", which ",

@@ -5,12 +5,12 @@
 #include <set>
 #include <system_error>
 
-#include "absl/crc/crc32c.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "onnxedit/base/encoding.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/input_file.h"
 #include "onnxedit/base/text.h"
@@ -33,8 +33,7 @@ std::string FileNameFor(std::string_view name) {
     escaped += plain ? std::string(1, c) : absl::StrFormat("%%%02X", c);
   }
   if (escaped.size() <= kLongest) return escaped;
-  return absl::StrFormat("%s-%08x", escaped.substr(0, kLongest),
-                         static_cast<uint32_t>(absl::ComputeCrc32c(name)));
+  return absl::StrFormat("%s-%08x", escaped.substr(0, kLongest), Crc32c(name));
 }
 
 std::string ExtensionOf(const fs::path& path) {

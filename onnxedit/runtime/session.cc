@@ -132,7 +132,7 @@ absl::Status CheckRunnable(const Model& model, const std::vector<const Node*>& n
 }
 
 absl::Status Explain(const absl::Status& error, const Runtime& runtime, const Model& model) {
-  const std::string_view message = error.message();
+  const std::string message(error.message());
   const std::string engine = "ONNX Runtime " + runtime.version;
   if (absl::StrContains(message, "IR version") || absl::StrContains(message, "under development")) {
     return Refused(engine, " is too old for this model, which has IR version ",

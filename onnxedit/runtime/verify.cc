@@ -244,7 +244,8 @@ class Verifier {
   absl::StatusOr<Verification> Conclude() {
     Comparison& comparison = result_.comparison;
     std::string error = comparison.broken;
-    if (error.empty() && !comparison.failures.empty()) error = comparison.failures[0].message();
+    if (error.empty() && !comparison.failures.empty())
+      error = std::string(comparison.failures[0].message());
     const bool original_is_broken = !original_ran_ && !absl::IsOutOfRange(original_error_);
     if (!error.empty() && original_is_broken)
       return Refused("cannot verify, since neither the result nor the original runs: ", error);
@@ -254,7 +255,7 @@ class Verifier {
     if (!sides_.inspection_fault().empty()) return Fail(sides_.inspection_fault());
     if (!original_ran_) {
       return OnlyRan(original_is_broken ? "the original does not run on those inputs"
-                                        : original_error_.message());
+                                        : std::string(original_error_.message()));
     }
     if (!sides_.is_fed_from_inside() && expectation_ != Expectation::kSameValues)
       NoteUnpaired(original_, edited_, pairing_, "the original", "the result", comparison);

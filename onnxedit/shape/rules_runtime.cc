@@ -20,7 +20,7 @@ void SetOutput(OpContext& c, size_t slot, ElementType type, std::optional<Shape>
 void InferAs(OpContext& c, std::string_view op, ElementType type,
              std::span<const ValueShape* const> inputs) {
   onnx::NodeProto node = *c.node;
-  node.set_op_type(op);
+  node.set_op_type(std::string(op));
   OpContext standard = c;
   standard.node = &node;
   standard.version = kLastCheckedOpset;

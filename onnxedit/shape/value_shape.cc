@@ -244,7 +244,7 @@ absl::StatusOr<TypeProto> ParseTensorType(std::string_view text) {
     } else if (word.empty() || (word != "-1" && word.find_first_of("-0123456789") == 0)) {
       return Invalid(Quote(word), " in ", Quote(text), " is not a size or a symbol");
     } else if (IsSymbolName(word)) {
-      dim.set_dim_param(word);
+      dim.set_dim_param(std::string(word));
     }
   }
   return type;

@@ -95,7 +95,7 @@ absl::StatusOr<bool> RuleContext::Replace(const Node& node, std::string_view op,
                                           const std::vector<onnx::AttributeProto>& attributes) {
   const std::vector<const Value*> old_inputs = node.Dependencies();
   onnx::NodeProto proto = node.proto();
-  proto.set_op_type(op);
+  proto.set_op_type(std::string(op));
   proto.clear_input();
   for (const Value* input : inputs) proto.add_input(input ? input->name() : "");
   proto.mutable_attribute()->Assign(attributes.begin(), attributes.end());

@@ -26,10 +26,11 @@ std::string HexAsOctal(std::string_view text) {
   for (size_t i = 0; i < text.size(); ++i) {
     result += text[i];
     if (text[i] != '\\' || ++i == text.size()) continue;
-    std::string byte;
-    if (text[i] == 'x' && i + 2 < text.size() &&
-        absl::HexStringToBytes(text.substr(i + 1, 2), &byte)) {
-      absl::StrAppendFormat(&result, "%03o", static_cast<unsigned char>(byte[0]));
+    const std::string_view digits = text.substr(i + 1, 2);
+    if (int byte = 0; text[i] == 'x' && digits.size() == 2 &&
+                      std::ranges::all_of(digits, absl::ascii_isxdigit) &&
+                      absl::SimpleHexAtoi(digits, &byte)) {
+      absl::StrAppendFormat(&result, "%03o", byte);
       i += 2;
     } else {
       result += text[i];

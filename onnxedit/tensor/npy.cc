@@ -9,10 +9,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "onnxedit/base/encoding.h"
 #include "onnxedit/base/errors.h"
 #include "onnxedit/base/output_file.h"
 #include "onnxedit/base/text.h"
@@ -130,9 +130,9 @@ std::vector<std::string> DecodeStrings(std::string_view data, const Header& head
   for (size_t at = 0; at < data.size(); at += header.width) {
     std::string text(data.substr(at, header.width));
     if (header.code[0] == 'U') {
-      std::wstring wide(header.width / 4, L'\0');
+      std::u32string wide(header.width / 4, U'\0');
       std::memcpy(wide.data(), text.data(), text.size());
-      text = absl::StrFormat("%s", wide);  // UTF-32 to UTF-8.
+      text = ToUtf8(wide);
     }
     text.erase(text.find_last_not_of('\0') + 1);
     strings.push_back(std::move(text));

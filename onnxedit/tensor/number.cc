@@ -110,7 +110,7 @@ std::optional<uint64_t> Encode(ElementType type, Number value) {
                      : static_cast<uint64_t>(value);
   }
   if (type == Proto::DOUBLE) return std::bit_cast<uint64_t>(static_cast<double>(value));
-  if (type == Proto::FLOAT8E8M0) return EncodePowerOfTwo(static_cast<double>(value));
+  if (type == kElementTypeOf<Float8E8M0>) return EncodePowerOfTwo(static_cast<double>(value));
   if (type != Proto::FLOAT) return LayoutOf(type).Encode(static_cast<double>(value));
   const auto single = static_cast<float>(value);
   if (std::isinf(single) && !std::isinf(value)) return std::nullopt;
@@ -146,7 +146,7 @@ Number LoadNumber(ElementType type, const char* data, int64_t index) {
   if (!IsFloat(type)) return raw;
   if (type == Proto::FLOAT) return std::bit_cast<float>(static_cast<uint32_t>(raw));
   if (type == Proto::DOUBLE) return std::bit_cast<double>(raw);
-  return type == Proto::FLOAT8E8M0 ? DecodePowerOfTwo(raw) : LayoutOf(type).Decode(raw);
+  return type == kElementTypeOf<Float8E8M0> ? DecodePowerOfTwo(raw) : LayoutOf(type).Decode(raw);
 }
 
 static void LoadDoubles(ElementType type, const char* data, int64_t first, std::span<double> out) {
@@ -198,7 +198,7 @@ absl::Status StoreNumber(ElementType type, Number value, char* data, int64_t ind
 double LargestFloat(ElementType type) {
   if (type == Proto::DOUBLE) return std::numeric_limits<double>::max();
   if (type == Proto::FLOAT) return std::numeric_limits<float>::max();
-  if (type == Proto::FLOAT8E8M0) return DecodePowerOfTwo(0xFE);
+  if (type == kElementTypeOf<Float8E8M0>) return DecodePowerOfTwo(0xFE);
   return LayoutOf(type).Decode(LayoutOf(type).largest);
 }
 

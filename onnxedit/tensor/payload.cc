@@ -153,13 +153,13 @@ absl::StatusOr<Tensor> Tensor::FromProto(const Proto& proto) {
 
 Proto Tensor::ToProto(std::string_view name) const {
   Proto proto;
-  if (!name.empty()) proto.set_name(name);
+  if (!name.empty()) proto.set_name(std::string(name));
   proto.set_data_type(type_);
   proto.mutable_dims()->Assign(dims_.begin(), dims_.end());
   if (type_ == Proto::STRING) {
     proto.mutable_string_data()->Assign(strings_->begin(), strings_->end());
   } else {
-    proto.set_raw_data(bytes());
+    proto.set_raw_data(std::string(bytes()));
   }
   return proto;
 }

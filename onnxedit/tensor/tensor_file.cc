@@ -27,7 +27,8 @@ absl::StatusOr<Format> FormatOf(const std::filesystem::path& path) {
 absl::StatusOr<Tensor> ReadProto(const Blob& file) {
   ABSL_ASSIGN_OR_RETURN(const Blob bytes, file.Load());
   onnx::TensorProto proto;
-  if (bytes.size() > std::numeric_limits<int>::max() || !proto.ParseFromString(bytes.view()) ||
+  if (bytes.size() > std::numeric_limits<int>::max() ||
+      !proto.ParseFromArray(bytes.view().data(), static_cast<int>(bytes.size())) ||
       KindOf(proto.data_type()) == ElementKind::kUnknown) {
     return Invalid("it is not a serialised TensorProto");
   }

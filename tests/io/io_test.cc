@@ -11,7 +11,7 @@ TEST(Io, AProtoGoesInAndOutWithoutACopy) {
   onnx::TensorProto& typed = *proto.mutable_graph()->add_initializer() =
       Tensor::Vector(std::vector<float>(512)).ToProto("typed");
   typed.clear_raw_data();
-  typed.mutable_float_data()->resize(512, 2);
+  for (int i = 0; i < 512; ++i) typed.add_float_data(2);
   const std::string before = proto.SerializeAsString();
   const char* raw = proto.graph().initializer(0).raw_data().data();
   const float* floats = typed.float_data().data();

@@ -19,7 +19,7 @@ TEST(Tensor, ViewsOnlyAsItsOwnType) {
 }
 
 TEST(Tensor, EveryPatternOfEverySmallTypeSurvivesARoundTrip) {
-  for (ElementType type = 1; type <= Proto::INT2; ++type) {
+  for (ElementType type = 1; type <= kElementTypeOf<Int2x4>; ++type) {
     const int bits = BitsOf(type);
     if (bits == 0 || bits > 16 || type == Proto::BOOL) continue;
     for (int pattern = 0; pattern < (1 << bits); pattern += bits == 16 ? 7 : 1) {

@@ -27,8 +27,8 @@ struct Need {
                                                         {Proto::FLOAT8E4M3FN, 9},
                                                         {Proto::UINT4, 10},
                                                         {Proto::FLOAT4E2M1, 11},
-                                                        {Proto::FLOAT8E8M0, 12},
-                                                        {Proto::UINT2, 13}});
+                                                        {kElementTypeOf<Float8E8M0>, 12},
+                                                        {kElementTypeOf<UInt2x4>, 13}});
     for (const auto& [first, needed] : kFirstTypes) {
       if (type >= first && needed > version) Raise(needed, ElementTypeName(type) + " values");
     }

@@ -153,7 +153,7 @@ absl::StatusOr<EditReport> AddNode(Model& model, std::string_view text, std::str
 
 absl::StatusOr<EditReport> AddInput(Model& model, std::string_view name, std::string_view type) {
   onnx::ValueInfoProto input;
-  input.set_name(name);
+  input.set_name(std::string(name));
   ABSL_ASSIGN_OR_RETURN(*input.mutable_type(), ParseTensorType(type));
   Transaction edit(model);
   ABSL_RETURN_IF_ERROR(edit.AddInput(model.graph(), std::move(input)).status());

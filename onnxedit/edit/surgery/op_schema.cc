@@ -63,7 +63,7 @@ absl::Status Fill(Attribute& attribute, std::string_view text, const Attribute* 
   if (!is_list && !is_text && !is_whole && type != Attribute::FLOAT)
     return Invalid("it cannot be given as text");
   if (type == Attribute::STRING && text.starts_with('[')) {
-    attribute.set_s(text);
+    attribute.set_s(std::string(text));
     return absl::OkStatus();
   }
   const std::string literal =

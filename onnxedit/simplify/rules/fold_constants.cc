@@ -179,7 +179,7 @@ class Folder {
       if (!status.ok()) failure = status;
       return status.ok();
     });
-    context_.LeaveUnfolded(*nodes[first - counts.begin()], OneLine(failure.message()));
+    context_.LeaveUnfolded(*nodes[first - counts.begin()], OneLine(std::string(failure.message())));
   }
 
   // What the runtime cannot compute, such as an op that it lacks for that type, stays as it is.
