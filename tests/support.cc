@@ -41,6 +41,22 @@ std::vector<std::string> Dump(const Model& model) {
 
 }  // namespace
 
+std::string Ops(const Model& model) {
+  std::vector<std::string> ops;
+  for (const Node* node : model.nodes()) ops.push_back(node->op_type());
+  return absl::StrJoin(ops, " ");
+}
+
+std::string TypeOf(const Model& model, std::string_view name) {
+  return InferShapes(model)[Named(model, name)].ToString();
+}
+
+std::vector<float> Evaluate(const Model& model, const std::vector<float>& x) {
+  const NamedTensors outputs =
+      Session::Create(model).value().Run({{"x", Tensor::Vector(x)}}).value();
+  return outputs.front().second.ToVector<float>();
+}
+
 Folder::Folder() {
   std::string name = testing::TempDir() + "onnxedit-XXXXXX";
   path_ = mkdtemp(name.data());

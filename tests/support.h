@@ -13,6 +13,8 @@ namespace onnxedit {
 
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
 
 inline absl::Status StatusOf(const absl::Status& status) { return status; }
 template <typename T>
@@ -27,12 +29,20 @@ MATCHER(IsOk, "") {
 
 MATCHER_P(FailsWith, part, "") {
   *result_listener << StatusOf(arg);
-  return !arg.ok() && StatusOf(arg).message().find(part) != std::string_view::npos;
+  return !arg.ok() && std::string(StatusOf(arg).message()).find(part) != std::string::npos;
 }
 
-// A graph in ONNX text, at opset 17.
-inline Model FromText(std::string_view graph) {
-  return LoadText(absl::StrCat("<ir_version: 8, opset_import: [\"\" : 17]>", graph)).value();
+using enum absl::StatusCode;
+
+MATCHER_P2(FailsAs, code, part, "") {
+  return testing::ExplainMatchResult(FailsWith(part), arg, result_listener) &&
+         StatusOf(arg).code() == code;
+}
+
+// A graph in ONNX text.
+inline Model FromText(std::string_view graph, int opset = 17) {
+  return LoadText(absl::StrCat("<ir_version: 8, opset_import: [\"\" : ", opset, "]>", graph))
+      .value();
 }
 
 inline const Value& Named(const Model& model, std::string_view name) {
@@ -40,6 +50,15 @@ inline const Value& Named(const Model& model, std::string_view name) {
 }
 
 inline std::string Bytes(const Model& model) { return ToProto(model).value().SerializeAsString(); }
+
+// The ops of all scopes, as in "Relu Add".
+std::string Ops(const Model& model);
+
+// What inference gives, as in "float32[n,3]".
+std::string TypeOf(const Model& model, std::string_view name);
+
+// The first output, for a vector as the input "x".
+std::vector<float> Evaluate(const Model& model, const std::vector<float>& x);
 
 // An empty folder for the test that is running.
 class Folder {
