@@ -53,7 +53,7 @@ class Transaction : public Rewriter {
   void Report(EditReport::Change change) { report_.changes.push_back(std::move(change)); }
   void Note(std::string note) { report_.notes.push_back(std::move(note)); }
 
-  // Takes a new node's faults as given, such as a plugin that ONNX does not know.
+  // Takes the faults that a node has now as given, such as being a plugin that ONNX does not know.
   void Excuse(const Node& node);
 
   struct RefreshOptions {

@@ -75,7 +75,8 @@ enum OpTrait : uint16_t {
   kSquares = 1 << 10,        // Sums the squares of its data on the way.
   kTriples = 1 << 11,        // Its last three inputs repeat, and not its last one alone.
   kExponentiates = 1 << 12,  // Takes the Log of an Exp on the way.
-  kPeriodic = 1 << 13,  // Needs its input to the same absolute precision however large that is.
+  kPeriodic = 1 << 13,       // Needs its input to one absolute precision, however large that is.
+  kOnnxDims = 1 << 14,       // See has_proven_onnx_dims.
 };
 
 struct OpInput {
@@ -102,6 +103,12 @@ struct OpFacts {
   bool is_pure() const { return is_known() && kind != OpKind::kControl && !Has(kRandom); }
   bool is_elementwise() const { return kind == OpKind::kPointwise || kind == OpKind::kBroadcast; }
   bool only_moves_data() const { return kind == OpKind::kReshape || kind == OpKind::kMove; }
+  // ONNX infers its dims as ONNX Runtime makes them, once our shape rule has corrected any corner.
+  // tests/shape/test_sweep.py shows that.
+  bool has_proven_onnx_dims() const {
+    return kind == OpKind::kPointwise || kind == OpKind::kReduce || Has(kRecurrent) ||
+           Has(kOnnxDims);
+  }
   InputRole role(size_t slot) const {
     if (inputs.empty()) return InputRole::kData;
     const size_t period = Has(kTriples) ? 3 : 1;

@@ -205,7 +205,9 @@ void Inference::InferNodes(const Graph& graph) {
 bool Inference::IsDisturbed(const Node& node) {
   if (options_.baseline == nullptr || options_.same_results) return false;
   if (node.revision() > options_.baseline->revision) return true;
-  const bool reads_floats = IsOneOf(node, {"Cast", "Range", "Resize", "Upsample"});
+  const bool reads_floats =
+      node.Is("Cast") ||
+      std::ranges::count(FactsOf(node).inputs, InputRole::kScale, &OpInput::role) > 0;
   const auto disturbs = [&](const Value* value) {
     if (value == nullptr) return false;
     const Facts& facts = Now(*value);

@@ -123,8 +123,6 @@ void AddRuntimeRulesOfDefaultDomain(RuleTable& rules);
 // These only look for faults.
 void AddOperandChecks(RuleTable& rules);
 void CheckAttributes(OpContext& c);
-// Whether the dims that ONNX's function gives count as proven.
-bool OnnxInfersRightly(std::string_view op);
 // These run last, once the output's dims are numbers and few.
 void AddContentsMoves(RuleTable& rules);
 void AddContentsArithmetic(RuleTable& rules);

@@ -80,7 +80,8 @@ Op LookUp(const Node& node, std::optional<int64_t> version) {
     op.shape_rule = FindRule(rules.shapes, name);
     op.operand_check = FindRule(rules.operands, name);
     op.contents_rule = FindRule(rules.contents, name);
-    op.onnx_is_right = op.schema->since_version() <= kLastCheckedOpset && OnnxInfersRightly(name);
+    op.onnx_is_right =
+        op.schema->since_version() <= kLastCheckedOpset && FactsOf("", name).has_proven_onnx_dims();
   } else if (node.is_standard()) {
     op.shape_rule = FindRule(rules.runtime_in_default_domain, name);
   } else if (node.proto().domain() == "com.microsoft" && *version == 1) {

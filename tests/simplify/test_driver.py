@@ -48,3 +48,10 @@ def test_a_node_that_cannot_be_folded_is_named(kind, node, reason):
     (note,) = report("simplify", save(model), "-o", "out.onnx")["notes"]
     assert '"stuck" was not folded' in note and reason in note
     assert ops(onnx.load("out.onnx")) == [node[:4].strip("("), "Add"]
+
+
+def test_an_empty_constant_is_not_handed_to_a_kernel_that_would_crash():
+    model = parse("""g () => (float[0,1] y, int64[0,1] i) <float[0,3] c = {}, int64[1] k = {1}> {
+        [stuck] y, i = TopK(c, k) }""")
+    (note,) = report("simplify", save(model), "-o", "out.onnx")["notes"]
+    assert '"stuck" was not folded: an input is empty' in note

@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/str_cat.h"
 #include "onnxedit/shape/inference.h"
 #include "onnxedit/transaction.h"
 
@@ -40,6 +41,10 @@ absl::StatusOr<RepairOutcome> RepairBakedSizes(Transaction& edit,
 
 // The refusal of a node whose new size cannot be decided. Null stands for an initializer.
 absl::Status Undecided(const Node* node, std::string_view why);
+template <typename... Parts>
+absl::Status Refuse(const Node& node, const Parts&... why) {
+  return Undecided(&node, absl::StrCat(why...));
+}
 
 }  // namespace onnxedit
 
