@@ -10,8 +10,9 @@ endif()
 install(DIRECTORY include/onnxedit TYPE INCLUDE)
 install(EXPORT onnxedit NAMESPACE onnxedit:: FILE onnxeditTargets.cmake DESTINATION ${package_dir})
 write_basic_package_version_file(onnxeditConfigVersion.cmake COMPATIBILITY SameMinorVersion)
-install(FILES cmake/onnxeditConfig.cmake ${PROJECT_BINARY_DIR}/onnxeditConfigVersion.cmake
-  DESTINATION ${package_dir})
+configure_file(cmake/onnxeditConfig.cmake.in onnxeditConfig.cmake @ONLY)
+install(FILES cmake/onnxeditLibraries.cmake ${PROJECT_BINARY_DIR}/onnxeditConfig.cmake
+  ${PROJECT_BINARY_DIR}/onnxeditConfigVersion.cmake DESTINATION ${package_dir})
 
 if(ONNXEDIT_BUILD_CLI)
   cmake_path(GET ONNXEDIT_gvplugin_dot_layout_LIBRARY PARENT_PATH plugins)

@@ -20,4 +20,8 @@ function(onnxedit_library target)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
   add_library(${target} STATIC ${sources})
   onnxedit_target(${target})
+  # With an older Abseil, every source needs base/older_abseil.h, which precompiled.h includes.
+  if(CMAKE_DISABLE_PRECOMPILE_HEADERS AND NOT TARGET absl::status_macros)
+    target_compile_options(${target} PRIVATE "SHELL:-include onnxedit/base/older_abseil.h")
+  endif()
 endfunction()

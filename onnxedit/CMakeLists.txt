@@ -2,14 +2,12 @@ onnxedit_library(onnxedit base tensor model io ops shape edit inspect)
 add_library(onnxedit::onnxedit ALIAS onnxedit)
 target_include_directories(onnxedit PUBLIC
   $<BUILD_INTERFACE:${onnxedit_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-if(TARGET ONNX::onnx)
-  target_link_libraries(onnxedit PUBLIC ONNX::onnx)
-else()
-  target_link_libraries(onnxedit PUBLIC onnx)
-endif()
+# ONNX's target has two names, so onnxeditConfig.cmake links the one that it finds.
 target_link_libraries(onnxedit
-  PUBLIC protobuf::libprotobuf absl::flat_hash_map absl::function_ref absl::inlined_vector absl::statusor absl::status_macros
-  PRIVATE absl::crc32c absl::str_format absl::strings utf8_range::utf8_validity)
+  PUBLIC $<BUILD_INTERFACE:${onnxedit_ONNX_target}>
+    protobuf::libprotobuf absl::flat_hash_map absl::function_ref absl::inlined_vector absl::statusor
+    $<TARGET_NAME_IF_EXISTS:absl::status_macros>
+  PRIVATE absl::cord absl::str_format absl::strings)
 target_precompile_headers(onnxedit PRIVATE precompiled.h)
 
 if(ONNXEDIT_BUILD_RUNTIME)
@@ -19,7 +17,7 @@ if(ONNXEDIT_BUILD_RUNTIME)
   set_target_properties(onnxedit_runtime PROPERTIES EXPORT_NAME runtime)
   # ONNX Runtime is loaded when first needed, so only its header is taken here.
   target_include_directories(onnxedit_runtime SYSTEM PRIVATE ${ONNXEDIT_ORT_INCLUDE_DIR})
-  target_link_libraries(onnxedit_runtime PUBLIC onnxedit PRIVATE absl::crc32c hwy::hwy miniz::miniz ${CMAKE_DL_LIBS})
+  target_link_libraries(onnxedit_runtime PUBLIC onnxedit PRIVATE hwy::hwy miniz::miniz ${CMAKE_DL_LIBS})
   target_precompile_headers(onnxedit_runtime PRIVATE precompiled.h)
 endif()
 

@@ -44,12 +44,13 @@ using Float8E4M3FN = Encoded<onnx::TensorProto::FLOAT8E4M3FN, uint8_t>;
 using Float8E4M3FNUZ = Encoded<onnx::TensorProto::FLOAT8E4M3FNUZ, uint8_t>;
 using Float8E5M2 = Encoded<onnx::TensorProto::FLOAT8E5M2, uint8_t>;
 using Float8E5M2FNUZ = Encoded<onnx::TensorProto::FLOAT8E5M2FNUZ, uint8_t>;
-using Float8E8M0 = Encoded<onnx::TensorProto::FLOAT8E8M0, uint8_t>;
 using Float4E2M1x2 = Encoded<onnx::TensorProto::FLOAT4E2M1, uint8_t>;
 using Int4x2 = Encoded<onnx::TensorProto::INT4, uint8_t>;
 using UInt4x2 = Encoded<onnx::TensorProto::UINT4, uint8_t>;
-using Int2x4 = Encoded<onnx::TensorProto::INT2, uint8_t>;
-using UInt2x4 = Encoded<onnx::TensorProto::UINT2, uint8_t>;
+// By number, since ONNX 1.18 has no names for these.
+using Float8E8M0 = Encoded<24, uint8_t>;
+using UInt2x4 = Encoded<25, uint8_t>;
+using Int2x4 = Encoded<26, uint8_t>;
 
 template <typename T>
 inline constexpr ElementType kElementTypeOf = onnx::TensorProto::UNDEFINED;

@@ -4,7 +4,6 @@
 #define ONNXEDIT_ONNXEDIT_H_
 
 // IWYU pragma: begin_exports
-#include "absl/status/status_macros.h"
 #include "onnxedit/check.h"
 #include "onnxedit/clip.h"
 #include "onnxedit/compare.h"
@@ -29,6 +28,7 @@
 #include "onnxedit/session.h"
 #include "onnxedit/shapes.h"
 #include "onnxedit/simplify.h"
+#include "onnxedit/status_macros.h"
 #include "onnxedit/surgery.h"
 #include "onnxedit/tensor.h"
 #include "onnxedit/transaction.h"

@@ -5,13 +5,13 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "absl/status/status_macros.h"  // IWYU pragma: export
 #include "absl/strings/str_cat.h"
+#include "onnxedit/status_macros.h"  // IWYU pragma: export
 
 namespace onnxedit {
 
 // Where an error of the operating system keeps its number.
-inline constexpr std::string_view kErrnoPayload = "onnxedit/errno";
+inline constexpr absl::string_view kErrnoPayload = "onnxedit/errno";
 
 // The caller passed something malformed.
 template <typename... Parts>

@@ -13,7 +13,7 @@ namespace onnxedit {
 inline onnx::AttributeProto TypedAttribute(std::string_view name,
                                            onnx::AttributeProto::AttributeType type) {
   onnx::AttributeProto attribute;
-  attribute.set_name(name);
+  attribute.set_name(std::string(name));
   attribute.set_type(type);
   return attribute;
 }
@@ -38,14 +38,14 @@ inline onnx::AttributeProto FloatAttribute(std::string_view name, float value) {
 
 inline onnx::AttributeProto StringAttribute(std::string_view name, std::string_view value) {
   onnx::AttributeProto attribute = TypedAttribute(name, onnx::AttributeProto::STRING);
-  attribute.set_s(value);
+  attribute.set_s(std::string(value));
   return attribute;
 }
 
 inline onnx::NodeProto ConstantNode(std::string_view output, onnx::TensorProto tensor = {}) {
   onnx::NodeProto node;
   node.set_op_type("Constant");
-  node.add_output(output);
+  node.add_output(std::string(output));
   *node.add_attribute() = TypedAttribute("value", onnx::AttributeProto::TENSOR);
   *node.mutable_attribute(0)->mutable_t() = std::move(tensor);
   return node;

@@ -110,7 +110,7 @@ def test_pip_install_from_source(tmp_path):
         capture_output=True,
         text=True,
     )
-    assert failed.returncode != 0 and "ONNX 1.22 or later" in failed.stdout + failed.stderr
+    assert failed.returncode != 0 and "ONNX 1.18 or later" in failed.stdout + failed.stderr
 
     # Unoptimised, and both from one clone into one folder, so that most is compiled once.
     call("git", "clone", repository, "clone")
