@@ -116,8 +116,8 @@ bool IsSurelyBatch(const std::vector<BatchAxis>& axes, const Shapes& shapes) {
   return std::ranges::any_of(axes, [&](const BatchAxis& entry) {
     if (!entry.axis) return false;
     const Shape& dims = *shapes[*entry.input].dims;
-    const bool may_be_time = dims.size() == 1 || (dims.size() == 3 && dims[1] == 1);
-    return dims[*entry.axis] == 1 || IsCalledBatch(dims[*entry.axis]) || !may_be_time;
+    const bool may_be_time = dims.size() == 1 || (dims.size() == 3 && dims[0] != 1 && dims[1] == 1);
+    return IsCalledBatch(dims[*entry.axis]) || !may_be_time;
   });
 }
 

@@ -73,7 +73,8 @@ class DimsSetter {
       ABSL_RETURN_IF_ERROR(DeclareInputs(edit_, types));
       SubstituteInside();
     } else {
-      ABSL_RETURN_IF_ERROR(ChangeInputs(model_, types, change_, [&] { SubstituteInside(); }));
+      ABSL_RETURN_IF_ERROR(
+          ChangeInputs(model_, edit_, types, change_, [&] { SubstituteInside(); }));
     }
     ABSL_RETURN_IF_ERROR(RemoveDeadEnds());
     ABSL_RETURN_IF_ERROR(LetBranchesDiffer());

@@ -251,3 +251,24 @@ def test_inline_functions_takes_over_their_imports():
     F (p) => (q) { q = com.microsoft.Gelu(p) }""")
     model = edit("convert", original, "--inline-functions")
     assert_allclose(run(model, x=[0, 9])[0], [0, 9])
+
+
+@pytest.mark.parametrize("node", ['Attention(x, "", x)', "RotaryEmbedding(x)"])
+def test_a_faulty_node_is_not_spelled_out(node):
+    model = parse(f"g (float[1,2,3,4] x) => (float[1,2,3,4] y) {{ y = {node} }}", 23, 11)
+    assert node[:6] in refusal("convert", save(model), "--opset", 22)
+
+
+@pytest.mark.parametrize("side", [4, 5])
+def test_a_last_window_that_would_be_averaged_differently(side):
+    pool = "AveragePool<kernel_shape = [2], strides = [2], ceil_mode = 1, count_include_pad = 1>"
+    model = parse(f"g (float[1,1,{side}] x) => (float[1,1,W] y) {{ y = {pool}(x) }}")
+    if side == 4:
+        assert_converts(model, 19, x=sample(1, 1, side))
+    else:
+        assert "last window" in refusal("convert", save(model), "--opset", 19)
+
+
+def test_softmax_of_unknown_rank_goes_to_13():
+    text = "g (float[24] x, int64[K] s) => (float[A,B,C] y) { t = Reshape(x, s) y = Softmax(t) }"
+    assert_converts(parse(text, 12), 13, x=sample(24), s=np.int64([2, 3, 4]))

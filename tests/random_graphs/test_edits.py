@@ -11,12 +11,13 @@ import warnings
 import numpy as np
 import onnx.inliner
 import pytest
+from onnx.helper import make_node
 from onnx.reference import ReferenceEvaluator
 from random_graphs.builder import Open, size_of
 from random_graphs.judge import OTHER_SIZES, USUAL, assert_same, each_round, feed, for_each, runs
 from random_graphs.programs import Program
 from shape.models import assert_close, clone, runner
-from support import full_check
+from support import full_check, graphs
 
 import onnxedit
 
@@ -42,11 +43,13 @@ HAS_OLD_SIZES = [
     "has the old size baked in",
     "makes an axis of the old size",
     "at the old size",
-    ", the old size",
+    "which came from the old size",
+    "which may mean the last",
     "which was the size of another axis",
     "laid out for the old sizes",
     "sizes do not broadcast",
     "Incompatible dimensions",
+    "elements of its input",
     "works only if",
 ]
 
@@ -193,10 +196,10 @@ def float16(seed):
     """Judged in onnx.reference too, since the runtime computes most float16 ops in float32."""
     program = Program(seed, USUAL)
     result = edited(program.model, lambda m: m.convert(float16=True))
-    exact = runner(program.model)
+    exact, rounded = runner(program.model), runner(with_rounding_errors(program))
     for inputs in [*runs(seed), {name: x * 0 for name, x in feed(program).items()}]:
         expected = exact(inputs)
-        # How far the model itself moves when its inputs are off by float16's rounding.
+        # How far the model itself moves when its values are off by float16's rounding.
         noise = np.random.default_rng(0)
         nudged = [
             exact(
@@ -207,6 +210,7 @@ def float16(seed):
             )
             for _ in range(2)
         ]
+        nudged.append(rounded(inputs))
         judges = [runner(result)(inputs)]
         if agrees_with_runtime(program.model, inputs, expected):
             judges.append(in_reference(result, inputs))
@@ -215,6 +219,29 @@ def float16(seed):
                 slack = 0.03 * (1 + np.abs(wanted).max()) + 10 * np.abs(moved - wanted).max()
                 assert_close(actual, wanted, rtol=0, atol=slack)
     return True
+
+
+def with_rounding_errors(program):
+    """With each reduction a little off, which x - mean(x) no longer cancels."""
+    model = clone(program.model)
+    inner = [
+        graph for node in (n for f in model.functions for n in f.node) for graph in bodies(node)
+    ]
+    for graph in [*graphs(model.graph), *model.functions, *inner]:
+        for index, node in reversed(list(enumerate(graph.node))):
+            if node.op_type in ("ReduceSum", "ReduceMean", "ReduceMax"):
+                name = node.output[0]
+                node.output[0] = f"{name}_exact"
+                factor = onnx.numpy_helper.from_array(np.float32(1.001))
+                graph.node.insert(
+                    index + 1, make_node("Mul", [f"{name}_exact", f"{name}_k"], [name])
+                )
+                graph.node.insert(index, make_node("Constant", [], [f"{name}_k"], value=factor))
+    return model
+
+
+def bodies(node):
+    return [graph for entry in node.attribute if entry.HasField("g") for graph in graphs(entry.g)]
 
 
 def in_reference(model, inputs):

@@ -217,6 +217,9 @@ MIXES = {
     "batch as a number": "s = Shape(x); n = Gather(s, $0); f = Cast<to = 1>(n); y = Div(x, f)",
     "batch as a start": "s = Shape(x); n = Gather(s, $[0]); e = Add(n, $[1]);"
     " y = Slice(x, n, e, $[1])",
+    "one draw for all": "a = RandomNormal<shape = [1,4]>(); y = Add(x, a)",
+    "batch as a pad": "s = Shape(x); n = Gather(s, $[0]); m = Neg(n);"
+    " p = Concat<axis = 0>($[0], n, $[0], m); y = Pad(x, p)",
     "wrong stride": f"{PICK} j = Add(i, r); f = Reshape(x, $[-1]); y = Gather(f, j)",
     "range of the whole batch": "q, s, z = DynamicQuantizeLinear(x); y = DequantizeLinear(q, s, z)",
     "positions of a pool": "a = Reshape(x, $[1,1,4]); b, i = MaxPool<kernel_shape = [2]>(a);"
@@ -282,6 +285,14 @@ def test_sides_that_trade_places_are_repaired():
         ("a = Relu(x); b = ReduceSum(a, $[2]); y = Div(b, $32.0)", "computes with 32"),
         ("a = GlobalMaxPool(x); y = Clip(a, $0.0, $48.0)", "computes with 48"),
         ("a = GlobalMaxPool(x); b = Expand(a, $[1,2,32,48]); y = ReduceSum(b, $[2])", "old size"),
+        ("a = Relu(x); b = ReduceSum(a, $[3]); y = Mul(b, $0.020833334)", "computes with 48"),
+        ("a = Softmax(x); y = Div(a, $47.0)", "computes with 47"),
+        ("a = ArgMax<axis = 3>(x); y = Mod(a, $48)", "48, which came from the old size"),
+        (f"y = Slice(x, $[31], $[{END}], $[2])", "may mean the last position"),
+        ("y = Slice(x, $[40], $[44], $[3])", "past the new size"),
+        ("y = AveragePool<kernel_shape = [8,16], strides = [8,16]>(x)", "adaptive pool"),
+        ("y = MaxPool<kernel_shape = [1,48]>(x)", "adaptive pool"),
+        ("y = Conv<pads = [0,0,1,1], strides = [3,3]>(x, $w(2,2,3,3))", "uneven pads"),
         ("y = Gather<axis = 2>(x, $31)", "may mean the last one"),
         ("y, i = TopK<axis = 2>(x, $[32])", "may mean all"),
         ("y = Identity($w(1,32,48))", 'would leave output "y" at the old size'),

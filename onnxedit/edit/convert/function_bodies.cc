@@ -8,6 +8,7 @@
 #include "onnxedit/edit/convert/node_conversion.h"
 #include "onnxedit/model/index.h"
 #include "onnxedit/ops/op_facts.h"
+#include "onnxedit/shape/inference.h"
 #include "onnxedit/shape/op_inference.h"
 
 namespace onnxedit {
@@ -97,7 +98,11 @@ absl::StatusOr<int64_t> ExpandFunctionBodies(Transaction& edit, int64_t target) 
   // A body may use other such ops, whose inputs' types must be inferred first.
   for (int64_t before = -1; std::exchange(before, total) != total;) {
     const Shapes shapes = InferShapes(model);
+    // ONNX's builders of bodies take a sound node on trust.
+    absl::flat_hash_set<const Node*> faulty;
+    for (const Fault& fault : shapes.result().faults) faulty.insert(fault.node);
     for (const Node* node : model.nodes()) {
+      if (faulty.contains(node)) continue;
       const auto opset = static_cast<int>(model.opset(node->graph()).value_or(target));
       const auto exists_in = [&](int64_t version) {
         return onnx::OpSchemaRegistry::Schema(node->op_type(), static_cast<int>(version)) !=

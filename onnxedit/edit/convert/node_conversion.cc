@@ -305,7 +305,7 @@ absl::Status NodeConversion::FitOperands(const Schemas& schemas) {
   return absl::OkStatus();
 }
 
-// Of the operands that the node keeps.
+// Inputs that have become attributes, and constants that a step has added, are passed over.
 absl::Status NodeConversion::CheckTypes(const Schemas& schemas) const {
   const onnx::NodeProto& now = node.subgraphs().empty() ? proto_ : node.proto();
   absl::flat_hash_map<std::string_view, ElementType> bound;

@@ -22,6 +22,17 @@ absl::Status GridSample(NodeConversion& c) {
   return absl::OkStatus();
 }
 
+int64_t Entry(const NodeConversion& c, std::string_view list, size_t index, int64_t otherwise) {
+  const Dims numbers = c.Ints(list).value_or(Dims());
+  return index < numbers.size() ? numbers[index] : otherwise;
+}
+
+// How far a pool's window can move along spatial axis `i` of the padded input.
+Dim Travel(const NodeConversion& c, const Shape& in, size_t i) {
+  const Dim padded = in[i + 2] + Entry(c, "pads", i, 0) + Entry(c, "pads", i + in.size() - 2, 0);
+  return padded - ((Dim(Entry(c, "kernel_shape", i, 1)) - 1) * Entry(c, "dilations", i, 1)) - 1;
+}
+
 // With ceil_mode, a window that would start in the padding is dropped since opset 22.
 absl::Status Pool(NodeConversion& c) {
   const std::optional<Shape>& in = c.input(0).dims;
@@ -29,18 +40,25 @@ absl::Status Pool(NodeConversion& c) {
   if (!c.Falls(22) || c.node.IntAttribute("ceil_mode", 0) == 0 || !in || !out ||
       in->size() != out->size() || c.String("auto_pad", "NOTSET") != "NOTSET")
     return absl::OkStatus();
-  const auto entry = [&](std::string_view name, size_t index, int64_t otherwise) {
-    const Dims list = c.Ints(name).value_or(Dims());
-    return index < list.size() ? list[index] : otherwise;
-  };
   for (size_t i = 0; i + 2 < in->size(); ++i) {
-    const Dim padded = (*in)[i + 2] + entry("pads", i, 0) + entry("pads", i + in->size() - 2, 0);
-    const Dim reach = (Dim(entry("kernel_shape", i, 1)) - 1) * entry("dilations", i, 1);
-    const Dim windows = CeilDiv(padded - reach - 1, entry("strides", i, 1)) + 1;
+    const Dim windows = CeilDiv(Travel(c, *in, i), Entry(c, "strides", i, 1)) + 1;
     if (windows.is_constant() && windows != (*out)[i + 2])
       return Refused("before opset 22, its last window would not be dropped");
   }
   return absl::OkStatus();
+}
+
+// Since opset 19, ONNX Runtime no longer counts the part of a window that ceil_mode adds.
+absl::Status AveragePool(NodeConversion& c) {
+  if (!c.Crosses(19) || c.node.IntAttribute("ceil_mode", 0) == 0 ||
+      c.node.IntAttribute("count_include_pad", 0) == 0)
+    return Pool(c);
+  const Shape dims = c.input(0).dims.value_or(Shape(3));
+  for (size_t i = 0; i + 2 < dims.size(); ++i) {
+    if (!ExactDiv(Travel(c, dims, i), Entry(c, "strides", i, 1)).is_known())
+      return Refused("its last window is averaged in another way since opset 19");
+  }
+  return Pool(c);
 }
 
 absl::Status RoiAlign(NodeConversion& c) {
@@ -150,8 +168,9 @@ absl::Status Resize(NodeConversion& c) {
 }  // namespace
 
 void AddImageSteps(StepTable& steps) {
-  for (const char* op : {"AveragePool", "LpPool", "MaxPool"}) steps[op] = {Pool, {22}};
-  steps.insert({{"GridSample", {GridSample, {20}}},
+  for (const char* op : {"LpPool", "MaxPool"}) steps[op] = {Pool, {22}};
+  steps.insert({{"AveragePool", {AveragePool, {19, 22}}},
+                {"GridSample", {GridSample, {20}}},
                 {"Resize", {Resize, {10, 11, 13, 18}}},
                 {"RoiAlign", {RoiAlign, {16}}},
                 {"Upsample", {Upsample, {7, 10}}}});

@@ -224,6 +224,10 @@ absl::Status Softmax(NodeConversion& c) {
   } else if (has_axis &&
              (op != "Hardmax" || Product(std::span(dims).subspan(axis)).constant() > 0)) {
     AddOverTrailingAxes(c, axis, parts);
+  } else if (c.to == 13) {
+    parts.Add("rows = Flatten<axis = ", given, ">(x0)  rows = ", op, "<axis = -1>(rows)");
+    parts.Add("shape = Shape(x0)  y0 = Reshape(rows, shape)");
+    c.note = "at opset 13, an old Softmax of unknown dims cannot take an empty input";
   } else {
     return Refused("on axis ", given, " it means something else there, and its dims are unknown");
   }

@@ -79,8 +79,8 @@ absl::Status GroupNorm(NodeConversion& c) {
   const std::optional<Shape>& dims = c.input(0).dims;
   const int64_t groups = c.node.IntAttribute("num_groups", 0);
   const ElementType type = c.input(0).element_type;
-  if (!dims || dims->size() < 2 || groups < 1 || groups > (1 << 20))
-    return Refused("the rank of its input is unknown");
+  if (!dims || dims->size() < 2) return Refused("the rank of its input is unknown");
+  if (groups < 1 || groups > (1 << 20)) return Refused("its num_groups is out of range");
   Replacement parts = c.Replace();
   if (c.from < 21) {
     parts.Alias("scale", "x1");

@@ -15,7 +15,8 @@ namespace onnxedit {
 
 // A value's dims before the edit and now.
 struct Sizes {
-  // A symbol that only got a number or a name has not grown.
+  // Whether the size is another now, larger or smaller. A symbol that only got a number or a name
+  // does not count.
   bool Grew(size_t axis) const {
     return was[axis] != now[axis] && !was[axis].is_opaque() && !now[axis].is_opaque();
   }

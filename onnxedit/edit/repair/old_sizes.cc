@@ -1,6 +1,7 @@
 #include "onnxedit/edit/repair/old_sizes.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "onnxedit/base/text.h"
 #include "onnxedit/shape/contents.h"
@@ -10,6 +11,15 @@ namespace {
 
 // Smaller numbers equal a picture's side by chance too often.
 constexpr int64_t kSmallestSide = 32;
+constexpr int64_t kWhite = 255;
+
+// 12 for both 12 and 1/12; 0 for any other kind of number.
+int64_t WholeOrReciprocal(const Element& element) {
+  const double number = static_cast<double>(NumberFromElement(element).value_or(0));
+  const double whole = number > 0 && number < 1 ? 1 / number : number;
+  const bool is_whole = whole < 1e12 && std::abs(whole - std::round(whole)) <= 1e-6 * whole;
+  return is_whole ? std::llround(whole) : 0;
+}
 
 }  // namespace
 
@@ -133,23 +143,54 @@ void OldSizes::AddNewAxes(const Node& node, const Value& output, Trace& trace) c
   }
 }
 
-// A traced size that is used as a number: the divisor of a mean, or the scale or bound of boxes.
+// How many terms a sum had that now has more or fewer, in each way that a mean might count them.
+Dims OldSizes::OldTermCounts(const Value& sum) const {
+  const Node* node = sum.producer();
+  if (!node || FactsOf(*node).range != ValueRange::kSums || !node->input(0)) return {};
+  const std::optional<Sizes> in = growth_.SizesOf(*node->input(0));
+  const std::optional<Sizes> out = growth_.SizesOf(sum);
+  if (!in || !out || !in->AnyGrew()) return {};
+  Dims counts;
+  Dim all = 1;
+  for (size_t axis = 0; axis < in->rank(); ++axis) {
+    const bool is_kept =
+        std::ranges::count(out->was, in->was[axis]) >= std::ranges::count(in->was, in->was[axis]);
+    if (!in->Grew(axis) || is_kept || (FactsOf(*node).kind != OpKind::kReduce && out->AnyGrew()))
+      continue;
+    counts.push_back(in->was[axis].constant().value_or(0));
+    all = all * in->was[axis];
+  }
+  if (!counts.empty())
+    counts.insert(counts.end(),
+                  {all.constant().value_or(0), Product(in->was).constant().value_or(0)});
+  return counts;
+}
+
+// A traced size that is used as a number: the divisor of a mean, the scale or bound of boxes, the
+// width that an index is divided by.
 void OldSizes::NoteNumbers(const Node& node) {
-  if (!IsOneOf(node, {"Clip", "Div", "Min", "Mul"}) || IsRawInput(node.output())) return;
+  if (!FactsOf(node).is_elementwise() || IsRawInput(node.output())) return;
+  Dims counts;
   for (const Value* input : node.inputs()) {
-    if (!input || !IsFloat(growth_.inference().Now(*input).element_type)) continue;
-    const auto& contents = growth_.inference().Now(*input).contents;
-    if (!contents || !growth_.IsLiteral(*input)) continue;
-    const Node* sum = node.Is("Div") && node.input(0) ? node.input(0)->producer() : nullptr;
-    const std::optional<Sizes> summed = sum && sum->Is("ReduceSum") && sum->input(0)
-                                            ? growth_.SizesOf(*sum->input(0))
-                                            : std::nullopt;
-    for (const Element& element : *contents) {
-      const int64_t number = element.denominator == 1 ? element.value.constant().value_or(0) : 0;
-      bool is_size = number >= kSmallestSide && growth_.WasSideOfPicture(number);
-      for (size_t axis = 0; summed && number > 1 && axis < summed->rank(); ++axis)
-        is_size |= summed->Grew(axis) && summed->was[axis] == number;
-      if (is_size) number_ = {&node, absl::StrCat("computes with ", number, ", the old size")};
+    if (input) std::ranges::copy(OldTermCounts(*input), std::back_inserter(counts));
+  }
+  for (const Value* input : node.inputs()) {
+    if (input == nullptr) continue;
+    const ValueShape& shape = growth_.inference().Now(*input);
+    const bool is_float = IsFloat(shape.element_type);
+    // A list of integers is a shape, and has its own repairs.
+    if (!shape.contents || (!is_float && shape.contents->size() != 1) || !growth_.IsLiteral(*input))
+      continue;
+    const bool splits_index =
+        !is_float && FactsOf(node).Has(kPositive) && !IsFromConstants(node.input(0));
+    for (const Element& element : *shape.contents) {
+      const int64_t number = WholeOrReciprocal(element);
+      const bool is_side =
+          number >= kSmallestSide - 1 && number != kWhite &&
+          (growth_.WasSideOfPicture(number) || growth_.WasSideOfPicture(number + 1));
+      if (number > 1 && (is_side || std::ranges::count(counts, number) > 0))
+        number_ = {&node, absl::StrCat("computes with ", number, ", which came from the old size")};
+      if (number > 2 && splits_index) index_divisors_.push_back({&node, number, number});
     }
   }
 }
@@ -170,6 +211,11 @@ std::optional<OldSizes::Finding> OldSizes::Find() const {
     if (!growth_.HasChanged(axis.size)) continue;
     return Finding{axis.origin, absl::StrCat("makes an axis of the old size, ", axis.size,
                                              ", and nothing tells whether it should follow")};
+  }
+  for (const BakedAxis& divisor : index_divisors_) {
+    if (!growth_.batch_grew() && growth_.HasChanged(divisor.size))
+      return Finding{divisor.origin,
+                     absl::StrCat("divides by ", divisor.size, ", which came from the old size")};
   }
   return number_;
 }

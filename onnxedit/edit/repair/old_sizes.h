@@ -51,6 +51,7 @@ class OldSizes {
   Trace FromBodies(const Node& node, size_t slot) const;
   void CarryAxes(const Node& node, const Value& output, Trace& trace);
   void AddNewAxes(const Node& node, const Value& output, Trace& trace) const;
+  Dims OldTermCounts(const Value& sum) const;
   void NoteNumbers(const Node& node);
   Dims UnchangedDims(const Value& value) const;
 
@@ -58,6 +59,7 @@ class OldSizes {
   const Growth& growth_;
   absl::flat_hash_map<const Value*, Trace> traces_;
   std::vector<BakedAxis> consumed_;  // Summed, cut or padded before anything confirmed them.
+  std::vector<BakedAxis> index_divisors_;
   std::optional<Finding> number_;
 };
 

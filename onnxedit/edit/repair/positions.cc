@@ -37,8 +37,14 @@ class PositionRepairer {
         return Refuse(node, "ends at the old size, ", ends[i],
                       ", which may be a limit or may mean the end");
       } else if (!growth_.batch_grew()) {
+        const int64_t start = starts && i < starts->size() ? (*starts)[i] : 0;
+        const Dim last = in->was[*axis] - 1;
+        if (last.IsAtLeast(2) && (last == start || last == ends[i]))
+          return Refuse(node, "cuts at ", last.ToString(), ", which may mean the last position");
+        if (start > 0 && Dim(start).IsAtLeast(in->now[*axis]) && last.IsAtLeast(start))
+          return Refuse(node, "starts at ", start, ", which is past the new size");
         // Such as the border between two feature maps that were joined.
-        for (const int64_t bound : {ends[i], starts && i < starts->size() ? (*starts)[i] : 0}) {
+        for (const int64_t bound : {ends[i], start}) {
           if (bound > 1 && in->was[*axis] != bound && growth_.HasChanged(bound))
             return Refuse(node, "cuts at ", bound, ", which was the size of another axis");
         }

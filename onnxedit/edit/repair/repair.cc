@@ -10,13 +10,14 @@
 #include "onnxedit/edit/repair/reshape_plan.h"
 #include "onnxedit/edit/repair/sample_flow.h"
 #include "onnxedit/edit/repair/targets.h"
+#include "onnxedit/edit/repair/windows.h"
 
 namespace onnxedit {
 namespace {
 
 // The target that gives `dims`, with 0 and -1 in place of what is not a number.
 Shape ReshapeTarget(const Node& node, const Shape& dims, const Shape& input) {
-  // A function's calls may differ, so there numbers are spelled that way too.
+  // In a function the first dim is left open even if it is a number, since calls may differ.
   const auto is_open = [&](size_t axis) {
     return !dims[axis].is_constant() || (node.graph().root().function() && axis == 0);
   };
@@ -121,7 +122,7 @@ class Repairer {
     if (node.Is("Resize")) return &Repairer::Resize;
     if (node.Is("Expand")) return &Repairer::Expand;
     if (IsOneOf(node, {"Gather", "Slice", "TopK"})) return &Repairer::Positions;
-    return IsOneOf(node, {"AveragePool", "MaxPool"}) ? &Repairer::Pool : nullptr;
+    return IsOneOf(node, {"AveragePool", "Conv", "MaxPool"}) ? &Repairer::Window : nullptr;
   }
 
   absl::Status CheckSamples(const Value& output) const {
@@ -155,7 +156,7 @@ class Repairer {
     return absl::OkStatus();
   }
 
-  // The entries of a list that the edit has left as it was; null if it is not known, or follows.
+  // The entries of a list, if they are known both before the edit and now.
   const Elements* Unmoved(const Value* list) {
     if (list == nullptr) return nullptr;
     const auto& before = inference_.Before(*list).contents;
@@ -168,7 +169,22 @@ class Repairer {
            (*entries)[i] == (*inference_.Before(*list).contents)[i];
   }
 
+  // With nothing to plan from, a target is trusted only if it holds no old size.
+  absl::Status CheckBlindReshape(const Node& node) {
+    const Elements* target = node.Is("Reshape") ? Unmoved(node.input(1)) : nullptr;
+    for (size_t i = 0; target && i < target->size(); ++i) {
+      const int64_t size = (*target)[i].value.constant().value_or(0);
+      if (size > 1 && IsBaked(node.input(1), i) && growth_.HasChanged(size))
+        return Refuse(node, "has the old size baked in, ", size,
+                      ", and its input's cannot be inferred");
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status Reshape(const Node& node) {
+    const Value& input = *node.input(0);
+    if (!growth_.batch_grew() && growth_.IsOpaque(input) && inference_.Now(input).disturbed)
+      ABSL_RETURN_IF_ERROR(CheckBlindReshape(node));
     const std::optional<Sizes> in = growth_.SizesOf(*node.input(0));
     if (!in || !in->AnyGrew() || samples_[node.input(0)].kind == Samples::Kind::kMixed)
       return absl::OkStatus();
@@ -259,29 +275,7 @@ class Repairer {
     return RepairPositions(edit_, growth_, node, samples_.PlaceOf(*node.input(0)));
   }
 
-  // A kernel that covered the whole image was a global pool.
-  absl::Status Pool(const Node& node) {
-    const std::optional<Sizes> in = growth_.SizesOf(*node.input(0));
-    const onnx::AttributeProto* kernel = node.attribute("kernel_shape");
-    const onnx::AttributeProto* pads = node.attribute("pads");
-    if (!in || !kernel || node.output(1) || in->rank() < 3 || node.graph().root().function())
-      return absl::OkStatus();
-    const Shape was(in->was.begin() + 2, in->was.end());
-    const Shape out = inference_.Before(*node.output()).dims.value_or(Shape());
-    if (was != Shape(kernel->ints().begin(), kernel->ints().end()) ||
-        was == Shape(in->now.begin() + 2, in->now.end()) || out.size() < 3 ||
-        Product(std::span(out).subspan(2)) != 1 || Product(was) == 1 ||
-        (pads && std::ranges::any_of(pads->ints(), std::identity()))) {
-      return absl::OkStatus();
-    }
-    onnx::NodeProto global = node.proto();
-    global.clear_attribute();
-    global.set_op_type("Global" + node.op_type());
-    edit_.Report({"node", node.name(), node.op_type() + " " + FormatDims(was), global.op_type()});
-    ABSL_ASSIGN_OR_RETURN(const Node* added, edit_.ReplaceNode(node, std::move(global)));
-    inference_.Update(*added);
-    return absl::OkStatus();
-  }
+  absl::Status Window(const Node& node) { return RepairWindow(edit_, growth_, node); }
 
   // Where one input of a node has grown, one that was stretched to match it is stretched anew.
   absl::Status Join(const Node& node) {

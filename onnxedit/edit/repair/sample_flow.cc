@@ -128,8 +128,12 @@ Samples SampleFlow::FromSizes(const Node& node, const Value& output) const {
     if (node.Is("Range") && number(0) == 0 && number(1) == growth_.new_batch() && number(2) == 1)
       return {.kind = Kind::kPerSample, .stride = 1};
   }
+  const Shape was = growth_.OldDims(output).value_or(Shape());
+  if (op.Has(kRandom) && op.kind == OpKind::kCompute && !was.empty() &&
+      was[0] == growth_.old_batch())
+    return MixedBy(node, "draws numbers for the old batch only, which all samples would share");
   if ((!from_values && !from_sizes) || HasSameContents(output)) return {};
-  // These give the same for the same dims.
+  // A fill or a reshape of shared values is shared too, if its dims are as they were.
   const std::optional<Sizes> sizes = growth_.SizesOf(output);
   const bool is_same = (op.Has(kRepeats) || op.kind == OpKind::kReshape || node.Is("CastLike")) &&
                        !from_values && sizes && std::ranges::equal(sizes->was, sizes->now, IsSame);
@@ -186,7 +190,8 @@ Samples SampleFlow::ThroughAxes(const Node& node, const AxisMap& map, size_t out
   for (size_t slot = picks_own ? 1 : 0; slot < node.inputs().size(); ++slot) {
     const Samples input = (*this)[node.input(slot)];
     if (op.role(slot) == InputRole::kShapeOnly) continue;
-    if (input.kind == Kind::kBatchSize && op.role(slot) != InputRole::kSize)
+    // Pads can shift the elements and leave the dims as they were.
+    if (input.kind == Kind::kBatchSize && (op.role(slot) != InputRole::kSize || node.Is("Pad")))
       return MixedBy(node, kCounts);
     has_batch_size |= input.kind == Kind::kBatchSize;
     if (input.kind != Kind::kPerSample) continue;

@@ -83,7 +83,7 @@ absl::Status OpenAxes(Model& model, std::vector<Resized> axes) {
   return absl::OkStatus();
 }
 
-// Gives the opened axes their numbers. The graph has just been repaired for any.
+// Adds the step from the symbols of OpenAxes to the sizes that were asked for.
 DimsChange WithOpenedAxes(DimsChange change, const std::vector<Resized>& axes) {
   for (const Resized& axis : axes) {
     const Dimension& opened = axis.input->declared_type()->tensor_type().shape().dim(axis.axis);
@@ -118,15 +118,20 @@ absl::Status DeclareInputs(Transaction& edit, const InputTypes& types) {
   return absl::OkStatus();
 }
 
-absl::Status ChangeInputs(Model& model, const InputTypes& types, const DimsChange& change,
-                          absl::FunctionRef<void()> rename_symbols) {
-  // The batch changes in a step of its own, where whatever else moves must have moved with it.
+absl::Status ChangeInputs(Model& model, Transaction& edit, const InputTypes& types,
+                          const DimsChange& change, absl::FunctionRef<void()> rename_symbols) {
+  // The batch changes in a step of its own, so that any size that changes there is due to it.
   std::vector<Resized> others = ResizedAxes(types);
   const size_t batch_axes = std::erase_if(others, [&](const Resized& axis) {
     return std::ranges::count(change.batch_axes, std::pair(axis.input, size_t(axis.axis))) > 0;
   });
   const bool symbols_may_be_baked =
       !change.mentioned.empty() && !CurrentInference(model)->pins.empty();
+  if (!others.empty()) {
+    edit.Note(
+        "a graph need not show every size that its exporter baked in, so compare the result with "
+        "the source model at the new size");
+  }
   if (!others.empty() && (batch_axes > 0 || symbols_may_be_baked))
     ABSL_RETURN_IF_ERROR(Step(model, WithOnly(others), {}, [] {}));
   return Step(model, types, change, rename_symbols);

@@ -16,9 +16,9 @@ using InputTypes = std::vector<std::pair<const Value*, onnx::TypeProto>>;
 absl::Status DeclareInputs(Transaction& edit, const InputTypes& types);
 
 // Declares the types and repairs the graph for them. `rename_symbols` runs in the step that changes
-// the inputs' symbols. A transaction must be open, with its shapes refreshed.
-absl::Status ChangeInputs(Model& model, const InputTypes& types, const DimsChange& change,
-                          absl::FunctionRef<void()> rename_symbols);
+// the inputs' symbols. `edit` is open on the model, with its shapes refreshed.
+absl::Status ChangeInputs(Model& model, Transaction& edit, const InputTypes& types,
+                          const DimsChange& change, absl::FunctionRef<void()> rename_symbols);
 
 }  // namespace onnxedit
 
