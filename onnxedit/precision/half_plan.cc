@@ -1,6 +1,8 @@
 #include "onnxedit/precision/half_plan.h"
 
 #include <algorithm>
+#include <cmath>
+#include <functional>
 #include <utility>
 
 #include "onnxedit/base/errors.h"
@@ -40,6 +42,7 @@ class Planner {
       if (!CanNarrow(*node)) plan_.kept_nodes.insert(node);
       for (size_t slot = 0; slot < node->inputs().size(); ++slot)
         Require(node->input(slot), NeedOf(*node, slot), node);
+      if (SubtractsLargeMean(*node)) KeepWithOperands(*node);
     }
     while (!pending_.empty()) {
       const Value* value = pending_.back();
@@ -90,6 +93,35 @@ class Planner {
     return std::ranges::all_of(node.outputs(), [&](const Value* output) {
       return !MayBeFloat(output) || ranges_[output].fits_half();
     });
+  }
+
+  // Whether it is a BatchNormalization with a channel whose mean is so far from 0 that float16's
+  // steps there are over 1% of the channel's deviation.
+  bool SubtractsLargeMean(const Node& node) const {
+    constexpr double kMostDeviations = 32;
+    if (!node.Is("BatchNormalization") || !node.input(3) || !node.input(4)) return false;
+    const double epsilon = node.FloatAttribute("epsilon", 1e-5F);
+    const auto is_large = [&](double mean, double variance) {
+      return std::abs(mean) > kMostDeviations * std::sqrt(variance + epsilon);
+    };
+    const Range& mean = ranges_[node.input(3)];
+    if (!mean.is_constant() || !is_large(mean.largest, ranges_[node.input(4)].smallest))
+      return false;
+    if (!node.input(3)->has_data() || !node.input(4)->has_data()) return true;
+    const absl::StatusOr<Tensor> means = model_.Read(*node.input(3));
+    const absl::StatusOr<Tensor> variances = model_.Read(*node.input(4));
+    if (!means.ok() || !variances.ok() || !IsFloat(means->type()) || !IsFloat(variances->type()))
+      return true;
+    return !std::ranges::equal(means->ToVector<double>(), variances->ToVector<double>(),
+                               std::not_fn(is_large));
+  }
+
+  // Even a trained layer must then give its result in float32.
+  void KeepWithOperands(const Node& node) {
+    for (const Value* input : node.inputs()) {
+      Require(input, Need::kPrecision, &node);
+      if (input && input->producer()) plan_.kept_nodes.insert(input->producer());
+    }
   }
 
   Need NeedOf(const Node& node, size_t slot) const {

@@ -12,6 +12,7 @@
 #include "onnxedit/model/attributes.h"
 #include "onnxedit/model/constant_data.h"
 #include "onnxedit/ops/op_facts.h"
+#include "onnxedit/ops/parameters.h"
 #include "onnxedit/precision.h"
 #include "onnxedit/precision/half_plan.h"
 #include "onnxedit/precision/kernels.h"
@@ -267,16 +268,14 @@ class Retyper {
 
   // An output that must be float16 though its values may not fit gets the nearest that do.
   absl::StatusOr<const Value*> Saturate(const Value& value) {
-    const Value* result = &value;
-    for (const auto& [op, bound] :
-         {std::pair("Max", -kLargestHalf), std::pair("Min", kLargestHalf)}) {
-      ABSL_ASSIGN_OR_RETURN(const Value* limit,
-                            edit_.AddConstant(value.graph(), edit_.UniqueName("float16_limit"),
-                                              Tensor::Scalar(static_cast<float>(bound))));
-      ABSL_ASSIGN_OR_RETURN(
-          result, edit_.AddOp(value.graph(), op, std::array{result, limit}, value.name()));
-    }
-    return result;
+    constexpr auto kLimit = static_cast<float>(kLargestHalf);
+    ABSL_ASSIGN_OR_RETURN(
+        onnx::NodeProto clip,
+        SpellNode(edit_, value.graph(), "Clip", {&value},
+                  {{"min", Tensor::Scalar(-kLimit)}, {"max", Tensor::Scalar(kLimit)}}, "float16"));
+    clip.add_output(edit_.UniqueName(value.name()));
+    ABSL_ASSIGN_OR_RETURN(const Node* node, edit_.AddNode(value.graph(), std::move(clip)));
+    return node->output();
   }
 
   absl::Status RemoveIfIdle(const Node& cast) {

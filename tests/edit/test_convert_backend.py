@@ -104,9 +104,15 @@ def test_float16_is_valid_and_close(convert_io):
         if VALID_ONLY.search(sample.name):
             full_check("out.onnx")
             continue
+        # Inputs that hold scales or indices stay float32.
+        halves = {
+            value.name
+            for value in onnx.load("out.onnx").graph.input
+            if convert_io and value.type.tensor_type.elem_type == TensorProto.FLOAT16
+        }
         with np.errstate(over="ignore"):
             inputs = {
-                name: value.astype("f2") if convert_io and value.dtype == np.float32 else value
+                name: value.astype("f2") if name in halves else value
                 for name, value in sample.inputs.items()
             }
         if problem := judge(sample, inputs, 2e-2):

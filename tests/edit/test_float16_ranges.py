@@ -281,3 +281,19 @@ def test_random_chains_of_gains_and_floors():
             found = evaluate(halved(original), x)
             assert_allclose(found, wanted, rtol=0.01, atol=1e-4 * wanted.max(), err_msg=str(body))
     assert judged > 350
+
+
+@pytest.mark.parametrize(("variance", "kept"), [(0.5, True), (1e4, False)])
+def test_a_mean_that_dwarfs_its_deviation_is_not_rounded(variance, kept):
+    original = parse(f"""{HEADER} g (float[1,2] x) => (float[1,2] y) <float[2] s = {{1, 1}},
+        float[2] b = {{0, 0}}, float[2] m = {{0, 2019.4}}, float[2] v = {{0.01, {variance}}}> {{
+        y = BatchNormalization(x, s, b, m, v) }}""")
+    assert narrowed(halved(original)) == ([] if kept else ["BatchNormalization"])
+    assert_close(original, [[1, 2019 if kept else 1000]])
+
+
+@pytest.mark.parametrize("opset", [7, 10, 11, 18])
+def test_an_output_is_cut_off_in_any_opset(opset):
+    original = parse(f"""<ir_version: 8, opset_import: ["" : {opset}]>
+        g (float[2] x) => (float[2] y) {{ y = Exp(x) }}""")
+    assert run(halved(original, convert_io=True), x=np.float16([0, 20]))[0].tolist() == [1, 65504]
