@@ -52,7 +52,6 @@ constexpr auto kSignatures = std::to_array<Signature>({
     {"Range", 1, {"one", "one", "one"}},
     {"Reshape", 5, {"", "[_]"}},
     {"RoiAlign", 1, {"[_,_,_,_]", "[r,4]", "[r]"}},
-    {"RotaryEmbedding", 1, {"[b,s,_]|[b,_,s,_]", "[...]", "[...]", "[b,s]"}},
     {"STFT", 1, {"[_,_]|[_,_,1]|[_,_,2]", "one", "[_]", "one"}},
     {"SequenceAt", 1, {"", "one"}},
     {"SequenceErase", 1, {"", "one"}},
@@ -132,15 +131,36 @@ void Recurrent(OpContext& c) {
 void Attention(OpContext& c) {
   OperandFit fit(c);
   if (c.shape(0) && c.shape(0)->size() == 3) {
-    fit.Require({"[b,_,q]", "[b,l,_]", "[b,l,w]"});
+    fit.Require({"[b,s,q]", "[b,l,_]", "[b,l,w]"});
+    fit.Bind("h", fit["q_num_heads"]);
     fit.Bind("k", fit["kv_num_heads"]);
     fit.Bind("d", FloorDiv(fit["q"], fit["q_num_heads"]));
     fit.Bind("v", FloorDiv(fit["w"], fit["k"]));
     fit.Require({"[b,_,q_num_heads*d]", "[b,l,k*d]", "[b,l,k*v]"});
   } else if (c.shape(0)) {
-    fit.Require({"[b,_,_,d]", "[b,k,l,d]", "[b,k,l,v]"});
+    fit.Require({"[b,h,s,d]", "[b,k,l,d]", "[b,k,l,v]"});
   }
   fit.Require({"", "", "", "", "[b,k,p,d]", "[b,k,p,v]", "[b]"});
+  Divides(c, fit["k"], fit["h"], "its number of key heads");
+  const Shape* mask = c.shape(3);
+  if (!mask || mask->empty()) return;
+  // A mask that is shorter than the keys is padded.
+  BroadcastsTo(c, 3, {fit["b"], fit["h"], fit["s"], mask->back()},
+               "its mask does not fit its queries");
+  const Dim keys = c.has_input(4) ? fit["l"] + fit["p"] : fit["l"];
+  if (mask->back() != 1 && (mask->back() - keys).constant().value_or(0) > 0)
+    c.FailWhenRun("its mask is longer than its ", keys.ToString(), " keys");
+}
+
+void RotaryEmbedding(OpContext& c) {
+  OperandFit fit(c);
+  fit.Require({"[b,s,w]|[b,_,s,d]", "[...]", "[...]", "[b,s]"});
+  if (c.Int("num_heads", 0) > 0 && !fit["d"].is_known())
+    fit.Bind("d", FloorDiv(fit["w"], fit["num_heads"]));
+  const int64_t part = c.Int("rotary_embedding_dim", 0);
+  const Dim rotated = part > 0 ? Dim(part) : fit["d"];
+  if (rotated.is_constant()) fit.Bind("pairs", FloorDiv(rotated, 2));
+  fit.Require(1, c.has_input(3) ? "[_,pairs]" : "[_,_,pairs]");
 }
 
 void Reduction(OpContext& c) { OperandFit(c).Require(1, "[_]"); }
@@ -255,6 +275,7 @@ void AddOperandChecks(RuleTable& rules) {
                 {"RMSNormalization", LayerNormalization},
 
                 {"ReverseSequence", ReverseSequence},
+                {"RotaryEmbedding", RotaryEmbedding},
                 {"Scatter", ByElements},
                 {"ScatterElements", ByElements},
                 {"ScatterND", ScatterNd},

@@ -6,7 +6,19 @@ import onnx
 import pytest
 from onnx import numpy_helper
 from shape.models import RUNTIME_ERRORS, build, feeds, runner, untyped
-from support import case, edit, full_check, onnxedit, parse, refusal, report, sample, save, shapes
+from support import (
+    case,
+    edit,
+    full_check,
+    onnxedit,
+    parse,
+    refusal,
+    report,
+    run,
+    sample,
+    save,
+    shapes,
+)
 
 ONNX_ERRORS = (onnx.checker.ValidationError, onnx.shape_inference.InferenceError)
 
@@ -275,3 +287,37 @@ def test_an_edit_repairs_a_model():
     assert faults(model)
     edit("set-dims", model, "z=2")
     assert report("check", "out.onnx")["ok"]
+
+
+@pytest.mark.parametrize(
+    ("inputs", "node", "right", "wrong"),
+    [
+        ("float[2,@,3,8] q, float[2,2,5,8] k", "Attention(q, k, k)", "4", "3"),
+        (
+            "float[2,3,24] q, float[2,5,24] w, float[2,5,16] k",
+            "Attention<q_num_heads = 3, kv_num_heads = @)",
+            "3>(q, w, w",
+            "2>(q, k, k",
+        ),
+        ("float[2,2,3,8] q, float[2,2,5,8] k, float[@,5] m", "Attention(q, k, k, m)", "3", "4"),
+        ("float[2,2,3,8] q, float[2,2,5,8] k, float[3,@] m", "Attention(q, k, k, m)", "5", "7"),
+        ("float[2,2,3,8] x, float[5,@] c, int64[2,3] p", "RotaryEmbedding(x, c, c, p)", "4", "3"),
+        ("float[2,3,16] x, float[2,3,@] c", "RotaryEmbedding<num_heads = 2>(x, c, c)", "4", "8"),
+        (
+            "float[2,2,3,8] x, float[2,3,@] c",
+            "RotaryEmbedding<rotary_embedding_dim = 4>(x, c, c)",
+            "2",
+            "4",
+        ),
+    ],
+)
+def test_heads_masks_and_rotary_caches(inputs, node, right, wrong):
+    dims = "?,?,?,?" if inputs.split()[0].count(",") == 3 else "?,?,?"
+    text = f"""<ir_version: 11, opset_import: ["" : 23]>
+        g ({inputs}) => (float[{dims}] y) {{ [bad] y = {node} }}"""
+    sound, faulty = (parse(text.replace("@", choice)) for choice in (right, wrong))
+    onnxedit("check", save(sound))
+    onnxedit("run", save(sound))
+    assert "bad" in faults(faulty)[0]
+    with pytest.raises(RUNTIME_ERRORS):
+        run(faulty, **{name: abs(value) for name, value in feeds(faulty, {}).items()})
