@@ -169,6 +169,18 @@ def test_a_copy_is_apart(model):
     assert not onnxedit.diff(model, onnxedit.load(CLASSIFIER))
 
 
+def test_a_copy_may_undo_a_save_but_a_second_load_may_not(model):
+    model.save("m.onnx")
+    edited, other = onnxedit.load("m.onnx"), onnxedit.load("m.onnx")
+    before = edited.copy()
+    edited.set_dims(batch=3)
+    edited.save("m.onnx")
+    with pytest.raises(onnxedit.Error, match="would undo"):
+        other.save("m.onnx")
+    before.save("m.onnx")
+    assert not onnxedit.diff(model, onnxedit.load("m.onnx"))
+
+
 def test_a_transaction_stands_or_falls_whole(model):
     before = model.to_bytes()
     with pytest.raises(onnxedit.RefusedError, match="Gemm"):
