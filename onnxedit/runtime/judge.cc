@@ -1,6 +1,7 @@
 #include "onnxedit/runtime/judge.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -8,6 +9,7 @@
 #include "onnxedit/base/text.h"
 #include "onnxedit/runtime/by_name.h"
 #include "onnxedit/runtime/parts.h"
+#include "onnxedit/tensor/number.h"
 
 namespace onnxedit {
 namespace {
@@ -37,6 +39,22 @@ void CountClasses(const Tensor& actual, const Tensor& reference, OutputCompariso
     ++output.rows;
     output.rows_agreeing += ours[row][0].index == theirs[row][0].index ? 1 : 0;
   }
+}
+
+// The failure of an output that passed as `lenient`, if that took more than noise may excuse.
+std::optional<Difference> PastSmallNoise(const Tensor& actual, const Tensor& reference,
+                                         Tolerance tolerance, const Difference& lenient) {
+  constexpr double kSmallShare = 0.01;
+  // The coarser type cannot tell such numbers apart, however small the output is.
+  if (lenient.max_absolute <= tolerance.least_atol) return std::nullopt;
+  tolerance.least_rtol = lenient.rtol + kSmallShare;
+  Difference difference = Measure(actual, reference, tolerance);
+  // Integers have no scale, so there it is a share of the elements, or a single tie.
+  const double ties = IsFloat(PartType(reference.type()))
+                          ? 0
+                          : std::max(1.0, kSmallShare * static_cast<double>(reference.size()));
+  if (static_cast<double>(difference.outside) <= ties) return std::nullopt;
+  return difference;
 }
 
 }  // namespace
@@ -77,7 +95,8 @@ std::vector<OutputComparison> MeasureOutputs(const std::string& sample, const Na
 std::vector<OutputComparison> MeasureBeyondNoise(
     const std::string& sample, const NamedTensors& actual, const NamedTensors& reference,
     const Tolerance& tolerance, const NamedTensors& plain,
-    absl::FunctionRef<absl::StatusOr<NamedTensors>()> rerun, Comparison& comparison) {
+    absl::FunctionRef<absl::StatusOr<NamedTensors>()> rerun, Comparison& comparison,
+    std::vector<OutputComparison>* unproven) {
   std::vector<OutputComparison> outputs = MeasureOutputs(sample, actual, reference, tolerance);
   std::vector<NamedTensors> runs = {plain};
   const auto changes_shape = [&](const std::string& name, const NamedTensors& run) {
@@ -106,6 +125,16 @@ std::vector<OutputComparison> MeasureBeyondNoise(
     }
     return is_unstable;
   });
+  if (runs.size() < 2) return outputs;
+  const ByName actuals(actual);
+  const ByName references(reference);
+  for (OutputComparison& output : outputs) {
+    if (!output.difference.passed() || output.difference.unequal == 0) continue;
+    std::optional<Difference> failure = PastSmallNoise(
+        *actuals.Find(output.name), *references.Find(output.name), tolerance, output.difference);
+    if (!failure) continue;
+    (unproven ? unproven->emplace_back(output) : output).difference = *std::move(failure);
+  }
   return outputs;
 }
 

@@ -90,7 +90,9 @@ class Sampler {
     if (ran_) ABSL_RETURN_IF_ERROR(VarySizes(thresholds));
     for (const Fills& fills : Combine(thresholds.fills))
       ABSL_RETURN_IF_ERROR(Search(NameOf(fills), usual_, {.fills = fills}));
+    ABSL_RETURN_IF_ERROR(VaryValues("a padded mask", {.padded = true}));
     if (!subject_.zeros) return absl::OkStatus();
+    ABSL_RETURN_IF_ERROR(VaryValues("negative integers", {.negative = true}));
     return Search("zeros", usual_, {.zeros = true}, /*grows=*/false);
   }
 
@@ -123,6 +125,12 @@ class Sampler {
       ABSL_RETURN_IF_ERROR(Try(name, choice, 1, {}).status());
     }
     return absl::OkStatus();
+  }
+
+  // At the usual sizes, so that it is a repeat, and is not run, if it concerns no input.
+  absl::Status VaryValues(const std::string& name, const ValueChoice& values) {
+    SizeChoice choice = usual_;
+    return ran_ ? Try(name, choice, options_.batch, values).status() : absl::OkStatus();
   }
 
   // Until the reference runs: at batch 1, at the usual batch, and then at ever larger sizes. The

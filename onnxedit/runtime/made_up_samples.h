@@ -30,8 +30,8 @@ struct SampleSubject {
 };
 
 // Offers the usual inputs, at larger sizes until the reference runs; then other sizes, size 1, an
-// empty cache, the values that either model compares its inputs with, and zeros. All but the first
-// are kept small.
+// empty cache, the values that either model compares its inputs with, a padded mask, negative
+// integers, and zeros. None is much larger than the first.
 absl::Status OfferMadeUpSamples(const SampleSubject& subject, const InputOptions& options,
                                 SampleVisitor visit);
 

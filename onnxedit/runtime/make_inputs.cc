@@ -27,6 +27,7 @@ struct Demands {
   bool is_settings = false;
   // Some of the runtime's kernels crash on a size or a scale of 0.
   bool is_size = false;
+  bool may_be_negative = false;
 };
 
 // Whether it is a list whose numbers the graph takes out one by one, as a voice's speed and noise.
@@ -41,8 +42,29 @@ bool IsListOfSettings(const Shapes& shapes, const Value& input) {
          std::ranges::all_of(input.uses(), takes_one);
 }
 
+// Whether all that follows from its elements is known to be computed with, and to be no index, size
+// or setting.
+bool IsOnlyData(const Value& input) {
+  absl::flat_hash_set<const Value*> seen;
+  for (std::vector<const Value*> pending = {&input}; !pending.empty();) {
+    const Value* value = pending.back();
+    pending.pop_back();
+    if (value == nullptr || !seen.insert(value).second) continue;
+    if (value->is_output() && !value->graph().is_main()) return false;
+    for (const Use use : value->uses()) {
+      if (RoleOf(use) == InputRole::kShapeOnly) continue;
+      if (!use.node->is_standard() || !FactsOf(*use.node).is_pure() || !HoldsValues(RoleOf(use)))
+        return false;
+      std::ranges::copy(use.node->outputs(), std::back_inserter(pending));
+    }
+  }
+  return true;
+}
+
 Demands DemandsOn(const Model& model, const Shapes& shapes, const Value& input) {
   Demands demands{.is_settings = IsListOfSettings(shapes, input)};
+  demands.may_be_negative =
+      KindOf(shapes[input].element_type) == ElementKind::kSigned && IsOnlyData(input);
   absl::flat_hash_set<const Value*> seen;
   // Each with what has been done to the elements on the way: times `factor`, plus `offset`.
   struct Reached {
@@ -155,6 +177,9 @@ absl::StatusOr<Tensor> MakeUp(const std::string& name, ElementType type, const D
   const bool is_setting = demands.is_settings || (count == 1 && dims.size() < 2);
   const int bits = BitsOf(type);
   const auto next = [&](int64_t i) -> Number {
+    // The last third is padding, but never the only element.
+    if (ones && choice.padded && !dims.empty())
+      return i % dims.back() < std::max<int64_t>(2 * dims.back() / 3, 1) ? 1 : 0;
     if (ones) return 1;
     if (choice.zeros && !demands.positive && !demands.is_size && type != kElementTypeOf<Float8E8M0>)
       return 0;
@@ -176,11 +201,14 @@ absl::StatusOr<Tensor> MakeUp(const std::string& name, ElementType type, const D
                ? 1 + (source.Bell() / 4)
                : source.Bell() / (choice.gentle ? 8 : 1);
   };
+  const bool negates =
+      choice.negative && demands.may_be_negative && !demands.positive && !ones && !counts;
   const auto found = choice.fills.find(name);
   const Fill* fill = found == choice.fills.end() ? nullptr : &found->second;
   std::string bytes(RawSize(type, dims).value_or(0), '\0');
   for (int64_t i = 0; i < (PartType(type) == type ? count : 2 * count); ++i) {
     Number value = next(i);
+    if (negates && i % 2 == 0) value = -value;
     if (fill && (fill->whole || i % 2 == 1))
       value = fill->values[(fill->whole ? i : i / 2) % fill->values.size()];
     ABSL_RETURN_IF_ERROR(StoreNumber(PartType(type), value, bytes.data(), i));

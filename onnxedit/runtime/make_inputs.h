@@ -25,6 +25,10 @@ struct ValueChoice {
   bool zeros = false;
   // Floats deviate by 1/8, as an embedding's do, and not by 1.
   bool gentle = false;
+  // Masks end in zeros along their last axis.
+  bool padded = false;
+  // Every second integer is negative, in inputs that decide no index or size.
+  bool negative = false;
   std::map<std::string, Fill> fills = {};
 };
 

@@ -71,6 +71,11 @@ bool IsSaturated(const Value& output, const Tensor& tensor) {
   return (stats.min >= 0 && stats.max < kNear) || stats.min > 1 - kNear;
 }
 
+std::string DescribeNoise(const std::string& output, const Difference& difference) {
+  return absl::StrFormat("rounding alone moves %s by as much as the %.3g seen here", Quote(output),
+                         difference.max_absolute);
+}
+
 size_t BytesOf(const NamedTensors& tensors) {
   size_t bytes = 0;
   for (const auto& [name, tensor] : tensors) bytes += tensor.bytes().size();
@@ -182,7 +187,13 @@ void SideBySide::Judge(Trial& trial) {
   ++comparison_.samples;
   compared_by_rows_ |= trial.change.has_value();
   for (const ReferenceRun& run : trial.runs) {
+    const bool was_proven = unproven_.empty();
     std::vector<OutputComparison> outputs = Judge(trial, run);
+    // The sample to look into is the first that needs it.
+    if (was_proven && !unproven_.empty()) {
+      blind_spot_ = DescribeNoise(unproven_[0].name, unproven_[0].difference);
+      if (trial.is_made_up && !trial.change) blind_inputs_ = {run.inputs, trial.inputs};
+    }
     if (trial.change) CheckThatOutputsFollow(trial, outputs);
     FindBlindSpot(trial, outputs);
     int64_t outside = 0;
@@ -258,7 +269,7 @@ std::vector<OutputComparison> SideBySide::Judge(const Trial& trial, const Refere
   if (AllPassed(outputs) || !options_.must_agree) return outputs;
   return MeasureBeyondNoise(
       name, actual, reference, options_.tolerance, reference, [&] { return run_again(jittered_); },
-      comparison_);
+      comparison_, &unproven_);
 }
 
 void SideBySide::CheckThatOutputsFollow(const Trial& trial,
@@ -301,8 +312,7 @@ void SideBySide::FindBlindSpot(const Trial& trial, const std::vector<OutputCompa
     if (trial.is_made_up && comparison_.samples == 1 && IsSaturated(*value, *tensor)) {
       blind_spot_ = Quote(name) + " is saturated on made-up inputs";
     } else if (difference.max_absolute > kLoudNoise * scale && difference.rtol < kLoudNoise) {
-      blind_spot_ = absl::StrFormat("rounding alone moves %s by as much as the %.3g seen here",
-                                    Quote(name), difference.max_absolute);
+      blind_spot_ = DescribeNoise(name, difference);
     } else {
       continue;
     }
@@ -311,7 +321,7 @@ void SideBySide::FindBlindSpot(const Trial& trial, const std::vector<OutputCompa
   }
 }
 
-void SideBySide::LookInside() {
+bool SideBySide::LookInside() {
   const Model& a = models_.a();
   const Model& b = models_.b();
   // The inner values of a real sample may take any amount of memory.
@@ -324,12 +334,20 @@ void SideBySide::LookInside() {
     return Inputs{std::move(first), std::move(second)};
   };
   const absl::StatusOr<Inputs> inputs = blind_inputs_ ? *blind_inputs_ : make_up();
-  const bool looked = inputs.ok() && !is_fed_from_inside() && Fits(inputs->result, b) &&
-                      CompareInStretches(a, inputs->reference, b, inputs->result, pairing_.outputs,
-                                         options_.provider, comparison_);
-  AddNote(absl::StrCat(blind_spot_, looked ? ", so inner values were compared too"
-                                           : ", so a small fault could pass"),
-          comparison_);
+  return inputs.ok() && !is_fed_from_inside() && Fits(inputs->result, b) &&
+         CompareInStretches(a, inputs->reference, b, inputs->result, pairing_.outputs,
+                            options_.provider, comparison_);
+}
+
+void SideBySide::FailUnproven() {
+  for (const OutputComparison& failure : unproven_) {
+    const auto output =
+        std::ranges::find(comparison_.outputs, failure.name, &OutputComparison::name);
+    if (output == comparison_.outputs.end()) continue;
+    output->difference.outside += failure.difference.outside;
+    output->difference.atol = failure.difference.atol;
+    output->difference.rtol = failure.difference.rtol;
+  }
 }
 
 void SideBySide::NoteUntakenBranches() {
@@ -355,7 +373,18 @@ Comparison SideBySide::Finish() {
       comparison_.outputs.push_back(output);
   }
   for (ProbedModel* model : {&reference_, &result_, &jittered_}) model->Unload();
-  if (!blind_spot_.empty() && comparison_.passed()) LookInside();
+  if (!blind_spot_.empty() && comparison_.passed()) {
+    // Inner values that are rounded to a coarser type cannot agree.
+    const bool looked = options_.rounding == 0 && LookInside();
+    if (looked && comparison_.passed()) unproven_.clear();
+    AddNote(
+        absl::StrCat(blind_spot_, looked ? ", so inner values were compared too"
+                                  : unproven_.empty()
+                                      ? ", so a small fault could pass"
+                                      : ", but no inner values could show that this is the cause"),
+        comparison_);
+  }
+  FailUnproven();
   NoteUntakenBranches();
   return std::move(comparison_);
 }

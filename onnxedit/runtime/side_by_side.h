@@ -82,7 +82,8 @@ class SideBySide {
   std::vector<OutputComparison> Judge(const Trial& trial, const ReferenceRun& run);
   void CheckThatOutputsFollow(const Trial& trial, std::vector<OutputComparison>& outputs);
   void FindBlindSpot(const Trial& trial, const std::vector<OutputComparison>& outputs);
-  void LookInside();
+  bool LookInside();
+  void FailUnproven();
   void NoteUntakenBranches();
 
   SameDraws models_;
@@ -101,6 +102,8 @@ class SideBySide {
   Comparison comparison_;
   // Outputs that were all NaN on both sides, which count only if no sample gave numbers.
   std::vector<OutputComparison> all_nan_;
+  // The failures of outputs that only loud noise excuses. They count unless inner values agree.
+  std::vector<OutputComparison> unproven_;
   // Why an output that passed could hide a fault, and the made-up sample that showed it.
   std::string blind_spot_;
   std::optional<Inputs> blind_inputs_;

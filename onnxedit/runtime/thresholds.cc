@@ -18,6 +18,8 @@ constexpr int64_t kMostConstantElements = 64;
 
 bool IsComparison(const Node& node) { return FactsOf(node).Has(kCompares); }
 
+bool Clamps(const Node& node) { return IsOneOf(node, {"Clip", "Max", "Min"}); }
+
 // Whether data that holds one positive whole number throughout gives that number again.
 bool PassesOn(const Node& node, int slot) {
   const OpFacts& op = FactsOf(node);
@@ -86,6 +88,7 @@ class Tracer {
   }
 
   void Follow(Reached reached, const Node& node, int slot) {
+    if (on_the_edge_ && Clamps(node)) AddBounds(reached, node, slot);
     if (IsComparison(node)) {
       AddFills(reached, node.Is("Equal"), ConstantElements(model_, shapes_, node.input(1 - slot)));
     } else if (node.subgraphs().size() == 1) {
@@ -102,6 +105,16 @@ class Tracer {
       const auto terms = ExactDiv(SizeOf(reached.value), SizeOf(node.output())).constant();
       const Number factor = std::max<int64_t>(terms.value_or(1), 1);
       pending_.push_back({node.output(), reached.scale * factor, reached.offset * factor, true});
+    }
+  }
+
+  void AddBounds(const Reached& reached, const Node& node, int slot) {
+    for (int other = 0; other < std::ssize(node.inputs()); ++other) {
+      if (other != slot)
+        AddFills(reached, false, ConstantElements(model_, shapes_, node.input(other)));
+    }
+    for (const char* bound : {"min", "max"}) {
+      if (node.attribute(bound)) AddFills(reached, false, {node.FloatAttribute(bound, 0)});
     }
   }
 
@@ -181,7 +194,7 @@ void AddSizes(const Node& comparison, const Shapes& shapes, Thresholds& threshol
 }  // namespace
 
 Thresholds FindThresholds(const Model& model, bool on_the_edge) {
-  const auto compares = [](const Node* node) { return IsComparison(*node); };
+  const auto compares = [](const Node* node) { return IsComparison(*node) || Clamps(*node); };
   const std::optional<Model> inlined =
       std::ranges::any_of(model.nodes(), compares) ? Inlined(model) : std::nullopt;
   const Model& flat = inlined ? *inlined : model;

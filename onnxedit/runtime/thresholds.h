@@ -19,7 +19,8 @@ struct Thresholds {
 };
 
 // `on_the_edge` includes a float threshold itself, and not only values on either side. That is a
-// fair test only if both models hold it at the same precision.
+// fair test only if both models hold it at the same precision. The same goes for values past
+// the bounds of Clip, Min and Max, which a coarser type may not hold.
 Thresholds FindThresholds(const Model& model, bool on_the_edge);
 
 }  // namespace onnxedit

@@ -170,6 +170,7 @@ def test_scores_are_judged_apart_from_pixel_coordinates(layout):
 
 def test_an_output_near_zero_passes():
     assert verify(case("verify_output_near_zero"), "simplify")["outputs"][0]["max_abs"] > 0
+    assert verify(case("verify_output_near_zero"), "convert --float16")["compared"]
 
 
 def amplifier(body, scale=1.0):
@@ -391,3 +392,44 @@ def test_an_element_that_is_zero_but_for_rounding_has_no_scale_of_its_own():
 def test_sizes_are_not_made_zero():
     text = "g (int64[2] dims) => (float[?,?] y) { y = ConstantOfShape(dims) }"
     assert compare(text, text, status=0)["samples"] == 1
+
+
+NOISY = {
+    "sine": ("a = Mul(x, big) s = Sin(a) y = OP(s)", "Identity", "Neg"),
+    "cancellation": ("a = Add(x, far) s = Sub(a, far) y = Mul(s, OP)", "one", "more"),
+    "after a sum": ("c = CumSum(x, axis) a = Mul(c, big) s = Sin(a) y = OP(s)", "Identity", "Neg"),
+}
+
+
+@pytest.mark.parametrize("name", NOISY)
+def test_loud_noise_excuses_no_fault(name):
+    body, right, wrong = NOISY[name]
+    text = f"""g (float[1,64] x) => (float[1,64] y) <float big = {{1e7}}, float far = {{1e5}},
+        float one = {{1}}, float more = {{1.05}}, int64 axis = {{1}}> {{ {body} }}"""
+    assert "rounding alone" in finds(text, right, wrong)["notes"][0]
+    onnxedit("run", "a.onnx", "--save", "out")
+    onnxedit("compare", "b.onnx", "--expect", "out", status=1)
+
+
+def test_a_mask_is_tried_with_padding():
+    text = """g (float[1,S] x, int64[1,S] attention_mask) => (float[1,S] y)
+        <float one = {1}, float k = {OP}> { m = Cast<to = 1>(attention_mask)
+        a = Sub(one, m) b = Mul(a, k) c = Add(x, b) y = Softmax(c) }"""
+    assert finds(text, "-10000", "10000")["outputs"][0]["worst_sample"] == "a padded mask"
+
+
+def test_integers_are_tried_below_zero_unless_they_are_indices():
+    finds("g (int64[4] x) => (int64[4] y) { y = OP(x) }", "Abs", "Identity")
+    text = """g (int64[4] x) => (float[4] y) <float[5] table = {1, 2, 3, 4, 5}> {
+        i = OP(x) y = Gather(table, i) }"""
+    compare(text.replace("OP", "Abs"), text.replace("OP", "Identity"), status=0)
+
+
+@pytest.mark.parametrize(
+    ("opset", "node"),
+    [(13, 'Clip(x, "", k)'), (13, "Min(k, x)"), (13, "Max(x, low)"), (9, "Clip<max = OP.0>(x)")],
+)
+def test_values_past_a_bound_are_tried(opset, node):
+    text = f"""<ir_version: 8, opset_import: ["" : {opset}]> g (float[N,4] x) => (float[N,4] y)
+        <float k = {{OP}}, float low = {{-OP}}> {{ y = {node} }}"""
+    finds(text, "6", "60")
