@@ -236,7 +236,7 @@ Samples SampleFlow::WithStride(const Node& node, const AxisMap& map, Samples res
   const Samples indices = (*this)[*found];
   const ValueShape& shape = growth_.inference().Now(*node.output());
   const OpFacts& op = FactsOf(node);
-  const Samples refusal = MixedBy(node, "computes with each sample's position in the batch");
+  Samples refusal = MixedBy(node, "computes with each sample's position in the batch");
   if (std::ranges::count_if(node.inputs(), has_stride) > 1 || !IsInteger(shape.element_type))
     return refusal;
   result.stride = indices.stride;
