@@ -204,7 +204,7 @@ class Finder {
 
   // For input_K.pb or output_K.pb: its own name, or else that of input or output number K.
   absl::StatusOr<std::string> NameOfTestData(const fs::path& file, size_t position) const {
-    const std::string own = OwnName(file);
+    std::string own = OwnName(file);
     if (!own.empty()) return own;
     if (position < names_.size()) return names_[position];
     return Invalid(Quote(file.native()), " is one too many for ", QuoteList(names_));
@@ -222,7 +222,7 @@ class Finder {
       if (!is_test_data) {
         name = NameByStem(file);
         // With one candidate, a lone file is a sample that goes by its stem.
-        if (const std::string own = OwnName(file);
+        if (std::string own = OwnName(file);
             !own.empty() && (!name.empty() || names_.size() > 1))
           name = own;
       } else if (const std::optional<size_t> position = TestDataPosition(file, role)) {
@@ -252,7 +252,7 @@ class Finder {
           (role_ != Port::Role::kOutput || arrays[0].starts_with("arr_"));
       return is_for_the_only_one ? names_[0] : "";
     }
-    if (const std::string own = OwnName(file); !own.empty()) return own;
+    if (std::string own = OwnName(file); !own.empty()) return own;
     const std::optional<size_t> position = TestDataPosition(file, RoleAmong({file}));
     if (position && (names_.size() > 1 || IsTestDataFolder(file.parent_path())))
       return NameOfTestData(file, *position);

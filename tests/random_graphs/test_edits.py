@@ -11,7 +11,6 @@ import warnings
 import numpy as np
 import onnx.inliner
 import pytest
-from onnx.helper import make_node
 from onnx.reference import ReferenceEvaluator
 from random_graphs.builder import Open, size_of
 from random_graphs.judge import OTHER_SIZES, USUAL, assert_same, each_round, feed, for_each, runs
@@ -222,21 +221,23 @@ def float16(seed):
 
 
 def with_rounding_errors(program):
-    """With each reduction a little off, which x - mean(x) no longer cancels."""
+    """With some results off by one rounding of float16, so that x - mean(x) no longer cancels."""
     model = clone(program.model)
     inner = [
         graph for node in (n for f in model.functions for n in f.node) for graph in bodies(node)
     ]
     for graph in [*graphs(model.graph), *model.functions, *inner]:
         for index, node in reversed(list(enumerate(graph.node))):
-            if node.op_type in ("ReduceSum", "ReduceMean", "ReduceMax"):
-                name = node.output[0]
-                node.output[0] = f"{name}_exact"
-                factor = onnx.numpy_helper.from_array(np.float32(1.001))
-                graph.node.insert(
-                    index + 1, make_node("Mul", [f"{name}_exact", f"{name}_k"], [name])
-                )
-                graph.node.insert(index, make_node("Constant", [], [f"{name}_k"], value=factor))
+            if node.op_type not in ("ReduceSum", "ReduceMean", "ReduceMax", "MatMul", "Tanh"):
+                continue
+            y = node.output[0]
+            node.output[0] = f"{y}a"
+            error = onnx.parser.parse_graph(f"""g () => () {{
+                {y}b = Constant<value = float {{977}}>()  {y}c = Mul({y}a, {y}b)  {y}d = Cos({y}c)
+                {y}e = Constant<value = float {{0.0005}}>()  {y}f = Mul({y}d, {y}e)
+                {y}g = Mul({y}a, {y}f)  {y} = Add({y}a, {y}g) }}""")
+            for part in reversed(error.node):
+                graph.node.insert(index + 1, part)
     return model
 
 
