@@ -222,8 +222,7 @@ class Finder {
       if (!is_test_data) {
         name = NameByStem(file);
         // With one candidate, a lone file is a sample that goes by its stem.
-        if (std::string own = OwnName(file);
-            !own.empty() && (!name.empty() || names_.size() > 1))
+        if (std::string own = OwnName(file); !own.empty() && (!name.empty() || names_.size() > 1))
           name = own;
       } else if (const std::optional<size_t> position = TestDataPosition(file, role)) {
         ABSL_ASSIGN_OR_RETURN(name, NameOfTestData(file, *position));

@@ -203,7 +203,7 @@ class Verifier {
     const bool is_exact = expectation_ < Expectation::kHalfPrecision;
     const auto offer = [&](const std::string& name, NamedTensors inputs) -> absl::StatusOr<bool> {
       const bool ran =
-          Record(sides_.is_fed_from_inside() ? sides_.Add(name, true, {std::move(inputs), {}})
+          Record(sides_.is_fed_from_inside() ? sides_.Add(name, true, {inputs, {}})
                                              : AddForBoth(name, true, std::move(inputs)));
       ABSL_RETURN_IF_ERROR(GoOn());
       return ran;

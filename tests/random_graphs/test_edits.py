@@ -195,7 +195,8 @@ def float16(seed):
     """Judged in onnx.reference too, since the runtime computes most float16 ops in float32."""
     program = Program(seed, USUAL)
     result = edited(program.model, lambda m: m.convert(float16=True))
-    exact, rounded = runner(program.model), runner(with_rounding_errors(program))
+    exact = runner(program.model)
+    rounded = [runner(with_rounding_errors(program, frequency)) for frequency in (0, 977)]
     for inputs in [*runs(seed), {name: x * 0 for name, x in feed(program).items()}]:
         expected = exact(inputs)
         # How far the model itself moves when its values are off by float16's rounding.
@@ -209,7 +210,7 @@ def float16(seed):
             )
             for _ in range(2)
         ]
-        nudged.append(rounded(inputs))
+        nudged += [run(inputs) for run in rounded]
         judges = [runner(result)(inputs)]
         if agrees_with_runtime(program.model, inputs, expected):
             judges.append(in_reference(result, inputs))
@@ -220,8 +221,11 @@ def float16(seed):
     return True
 
 
-def with_rounding_errors(program):
-    """With some results off by one rounding of float16, so that x - mean(x) no longer cancels."""
+def with_rounding_errors(program, frequency):
+    """With some results off by one rounding of float16, so that x - mean(x) no longer cancels.
+
+    At a frequency of 0 all are off in one direction; at a high one, in either.
+    """
     model = clone(program.model)
     inner = [
         graph for node in (n for f in model.functions for n in f.node) for graph in bodies(node)
@@ -233,7 +237,8 @@ def with_rounding_errors(program):
             y = node.output[0]
             node.output[0] = f"{y}a"
             error = onnx.parser.parse_graph(f"""g () => () {{
-                {y}b = Constant<value = float {{977}}>()  {y}c = Mul({y}a, {y}b)  {y}d = Cos({y}c)
+                {y}b = Constant<value = float {{{frequency}}}>()
+                {y}c = Mul({y}a, {y}b)  {y}d = Cos({y}c)
                 {y}e = Constant<value = float {{0.0005}}>()  {y}f = Mul({y}d, {y}e)
                 {y}g = Mul({y}a, {y}f)  {y} = Add({y}a, {y}g) }}""")
             for part in reversed(error.node):
