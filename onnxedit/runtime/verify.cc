@@ -201,10 +201,10 @@ class Verifier {
     // A quantised model is far from its original on a sample as unnatural as zeros.
     const bool zeros = expectation_ != Expectation::kQuantized;
     const bool is_exact = expectation_ < Expectation::kHalfPrecision;
-    const auto offer = [&](const std::string& name, NamedTensors inputs) -> absl::StatusOr<bool> {
-      const bool ran =
-          Record(sides_.is_fed_from_inside() ? sides_.Add(name, true, {inputs, {}})
-                                             : AddForBoth(name, true, std::move(inputs)));
+    const auto offer = [&](const std::string& name,
+                           const NamedTensors& inputs) -> absl::StatusOr<bool> {
+      const bool ran = Record(sides_.is_fed_from_inside() ? sides_.Add(name, true, {inputs, {}})
+                                                          : AddForBoth(name, true, inputs));
       ABSL_RETURN_IF_ERROR(GoOn());
       return ran;
     };
